@@ -1,0 +1,1 @@
+"""What the nine MM-Verify notebooks call."""

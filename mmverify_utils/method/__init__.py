@@ -1,0 +1,1 @@
+"""The paper: search, verification, distillation and selection. Nothing here imports torch."""

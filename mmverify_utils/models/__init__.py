@@ -1,0 +1,1 @@
+"""One interface to local and served models, with every call stored."""

@@ -1,0 +1,1 @@
+"""Problems that this project draws from a seed."""

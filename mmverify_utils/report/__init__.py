@@ -1,0 +1,1 @@
+"""Metrics, claims, plots and viewers."""

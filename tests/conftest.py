@@ -1,0 +1,23 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, max_examples=100, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MMVERIFY_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    folder = Path(os.environ.get("MMVERIFY_TEST_DATA", "unset"))
+    if not folder.is_dir():
+        pytest.skip("set MMVERIFY_TEST_DATA to a folder of the public data sets (see docs/development.md)")
+    return folder.resolve()

@@ -1,0 +1,5 @@
+"""The one grader for search, filters, votes and scores. docs/grading.md gives its rules."""
+
+from mmverify_utils.problems.grading.grader import Outcome, canonical, extract, grade, grade_file
+
+__all__ = ["Outcome", "canonical", "extract", "grade", "grade_file"]

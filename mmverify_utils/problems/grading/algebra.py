@@ -1,0 +1,45 @@
+"""Ask math-verify whether two expressions are equal.
+
+It runs in a child process, because a process is the only thing that can be stopped from any thread on any system.
+"""
+
+import threading
+from functools import cache, lru_cache
+from typing import Any
+
+SECONDS = 10  # ordinary comparisons take milliseconds, so a busy machine does not change a grade
+_turn = threading.Lock()
+
+
+@lru_cache(maxsize=4096)
+def equivalent(gold: str, answer: str) -> bool | None:
+    """None if the comparison failed or had to be stopped."""
+    with _turn:
+        worker = _worker()
+        try:
+            return worker.submit(_verify, gold, answer).result(timeout=SECONDS)
+        except Exception:
+            worker.shutdown(kill_workers=True)
+            _worker.cache_clear()
+            return None
+
+
+@cache
+def _worker() -> Any:
+    # Unlike multiprocessing, loky can kill a busy worker and does not run the caller's script again.
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    worker = ProcessPoolExecutor(max_workers=1)
+    worker.submit(_verify, "x", "x").result()  # importing sympy does not count against the limit
+    return worker
+
+
+def _verify(gold: str, answer: str) -> bool:
+    import logging
+
+    from math_verify import LatexExtractionConfig, parse, verify
+
+    logging.getLogger("math_verify").setLevel(logging.ERROR)  # it warns that its own time limits are off
+    # Without the dollar signs it would read only one number of each.
+    sides = [parse(f"${side}$", [LatexExtractionConfig()], parsing_timeout=None) for side in (gold, answer)]
+    return verify(*sides, float_rounding=15, timeout_seconds=None, raise_on_error=True)

@@ -1,0 +1,62 @@
+"""Compare a response's final answer with the gold answer."""
+
+from collections.abc import Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from mmverify_utils.problems.grading import options
+from mmverify_utils.problems.grading.algebra import equivalent
+from mmverify_utils.problems.grading.markup import plain
+from mmverify_utils.problems.grading.reading import final_answer
+from mmverify_utils.problems.grading.statements import LONGEST_ANSWER
+from mmverify_utils.problems.grading.values import parse
+
+
+class Outcome(StrEnum):
+    CORRECT = "correct"
+    WRONG = "wrong"
+    NO_ANSWER = "no_answer"
+    ERROR = "error"  # no usable gold answer, or a comparison that could not be finished
+
+
+def extract(response: str, choices: Sequence[str] = ()) -> str | None:
+    """The final answer as text (for multiple choice, the option's text), or None if there is none."""
+    value = final_answer(response, _texts(choices), None)
+    return value.text if value else None
+
+
+def canonical(response: str, choices: Sequence[str] = (), precision: int | None = None) -> str | None:
+    """The key by which votes are grouped: 0.5 and 1/2 share one, as do "(B)" and B's text."""
+    value = final_answer(response, _texts(choices), precision)
+    return value.key if value else None
+
+
+def grade(response: str, answer: str | float, choices: Sequence[str] = (), precision: int | None = None) -> Outcome:
+    """Whether the response ends on `answer`, which may be a value, an option's text or an option's letter."""
+    choices, expected = _texts(choices), plain(str(answer)[: 10 * LONGEST_ANSWER])
+    if answer is None or not 0 < len(expected) <= LONGEST_ANSWER:
+        return Outcome.ERROR
+    value = final_answer(response, choices, precision)
+    if value is None:
+        return Outcome.NO_ANSWER
+    gold = options.named(expected, choices) or parse(expected, precision)
+    gold = options.equal(gold, choices) or gold
+    same: bool | None = gold.matches(value)
+    pair = (gold, value)
+    if not same and any(v.symbolic for v in pair) and all(v.symbolic or v.number is not None for v in pair):
+        same = equivalent(gold.text, value.text)
+    return Outcome.ERROR if same is None else Outcome.CORRECT if same else Outcome.WRONG
+
+
+def grade_file(path: str | Path) -> Iterator[dict[str, Any]]:
+    """Each row of `response`, `answer` and optional `choices` and `precision`, with its `outcome` added."""
+    from mmverify_utils.problems.rows import read_rows
+
+    for row in read_rows(Path(path), required=("response", "answer")):
+        outcome = grade(row.text("response"), row.text("answer"), row.texts("choices"), row.integer("precision"))
+        yield {**row.values, "outcome": outcome.value}
+
+
+def _texts(choices: Sequence[str] | None) -> tuple[str, ...]:
+    return tuple(str(choice)[:LONGEST_ANSWER] for choice in choices or ())

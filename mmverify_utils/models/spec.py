@@ -32,3 +32,25 @@ class ModelSpec(Section):
     max_pixels: int = Field(1280 * 28 * 28, ge=1)
     input_price: float = Field(0, ge=0)  # US dollars per million tokens
     output_price: float = Field(0, ge=0)
+
+
+class Training(Section):
+    """LoRA SFT. The paper's settings are not known to us, so these are this project's choices."""
+
+    rank: int = Field(16, ge=1)
+    learning_rate: float = Field(8e-4, gt=0)
+    epochs: float = Field(1, gt=0)
+    batch: int = Field(1, ge=1)  # sequences in a step, over all processes; a sequence is one picture's examples
+    max_tokens: int = Field(4096, ge=1)  # a longer example is dropped and counted, never cut
+
+
+class Hardware(Section):
+    """How local work is run. None of it is part of a request."""
+
+    device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
+    dtype: Literal["auto", "float32", "bfloat16"] = "auto"
+    gradient_checkpointing: bool = False
+    processes: int = Field(1, ge=1)  # above 1, training is launched through accelerate
+    accelerate_config: str = ""  # accelerate's own file, for several nodes
+    checkpoint_seconds: float = Field(60, ge=0)
+    image_cache_gb: float = Field(4, gt=0)

@@ -22,5 +22,6 @@ class Problem:
     description: str = ""  # the picture in words, for a text-only teacher
     steps: tuple[str, ...] = ()  # a reference solution, one line a step, without the closing answer line
     category: str = ""  # the family, source set or version
+    kind: str = ""  # the type of question, where known
     direction: str = ""  # "forward" or "inverse", where known
     condition: str = ""  # what a drawn inverse problem's answer must satisfy, for the rule-based teacher

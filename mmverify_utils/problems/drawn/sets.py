@@ -1,0 +1,96 @@
+"""Seeded sets of drawn problems."""
+
+import random
+import zlib
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import count, islice
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.problems.drawn.drawing import COLOURS, Drawing
+from mmverify_utils.problems.drawn.questions import KINDS, Question
+from mmverify_utils.problems.problem import Problem
+
+SPLITS = ("warm_up", "stage1", "stage2", "reasoner", "dev", "test")
+MAX_QUESTIONS = 6  # about one figure; a small scene has few distinct ones
+TOPICS = {
+    "Books read": ["Anna", "Ben", "Carl", "Dana", "Emma", "Finn", "Grace", "Hugo"],
+    "Fruit sold": ["Apple", "Pear", "Plum", "Lime", "Fig", "Peach", "Mango", "Kiwi"],
+    "Visitors": ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"],
+    "Animals seen": ["Cat", "Dog", "Fox", "Owl", "Bear", "Deer", "Wolf", "Duck"],
+    "Flights": ["Paris", "Rome", "Oslo", "Lima", "Cairo", "Delhi", "Tokyo"],
+}
+
+
+def _chart(family: str, rng: random.Random) -> Drawing:
+    title = rng.choice(list(TOPICS))
+    names = rng.sample(TOPICS[title], 5)
+    return Drawing(family, tuple(names), tuple(rng.sample(range(5, 60), 5)), title, rng.randrange(1000))
+
+
+def _polygon(rng: random.Random) -> Drawing:
+    corners = rng.choice(["ABCDE", "PQRST", "JKLMN"])[: rng.choice([3, 4, 4, 5])]
+    names = tuple(a + b for a, b in zip(corners, corners[1:] + corners[0], strict=True))
+    # No side is as long as two others, so such a polygon exists.
+    return Drawing("geometry", names, tuple(rng.sample(range(14, 29), len(names))), "Not to scale", rng.randrange(1000))
+
+
+def _scene(rng: random.Random) -> Drawing:
+    return Drawing("scene", tuple(rng.sample(list(COLOURS), 4)), tuple(rng.sample(range(1, 8), 4)), "", rng.randrange(1000))
+
+
+FAMILIES: dict[str, tuple[str, Callable[[random.Random], Drawing]]] = {
+    "geometry": ("A polygon's sides have these lengths", _polygon),
+    "scene": ("A scene has this many shapes of each colour", _scene),
+    "table": ("A table has these rows", partial(_chart, "table")),
+    "bars": ("A bar chart has these bars", partial(_chart, "bars")),
+    "dots": ("A dot chart has these dots", partial(_chart, "dots")),
+}
+
+
+def split_of(drawing: Drawing) -> str:
+    """A figure's content decides its split, so no two splits share a figure, whatever their seeds and sizes."""
+    return SPLITS[zlib.crc32(repr((drawing.family, sorted(drawing.facts.items()))).encode()) % len(SPLITS)]
+
+
+def _ask(drawing: Drawing, direction: str, asked: list[Question], rng: random.Random) -> tuple[str, Question] | None:
+    for _ in range(50):
+        kind = rng.choice(KINDS[direction])
+        question = kind(drawing, rng)
+        if question and all(question.steps != earlier.steps for earlier in asked):
+            return kind.__name__, question
+    return None
+
+
+def _stream(split: str, seed: int, families: Sequence[str], per_figure: int) -> Iterator[Problem]:
+    for number in count():
+        rng = random.Random(f"{split} {seed} {number}")
+        caption, make = FAMILIES[families[number % len(families)]]
+        while split_of(drawing := make(rng)) != split:
+            pass
+        description = f"{caption}: {', '.join(f'{name} = {value}' for name, value in drawing.facts.items())}."
+        asked: list[Question] = []
+        for turn in range(per_figure):
+            direction = "inverse" if (number + number // len(families) * (len(families) + 1) + turn) % 2 else "forward"
+            if found := _ask(drawing, direction, asked, rng):
+                kind, question = found
+                asked.append(question)
+                yield Problem(
+                    id=f"{split}-{seed}-{drawing.family}-{number}-{turn}",
+                    question=question.text,
+                    answer=question.answer,
+                    picture=drawing,
+                    description=description,
+                    steps=question.steps,
+                    category=drawing.family,
+                    kind=kind,
+                    direction=direction,
+                    condition=question.condition,
+                )
+
+
+def draw_problems(split: str, size: int, seed: int, families: Sequence[str], per_figure: int = 1) -> list[Problem]:
+    """Half forward and half inverse, with the families in turn. A smaller set is the start of a larger one."""
+    if unknown := [family for family in families if family not in FAMILIES]:
+        raise UserError(f"There is no problem family {unknown[0]!r}. Choose from {', '.join(FAMILIES)}.")
+    return list(islice(_stream(split, seed, families, per_figure), size))

@@ -37,11 +37,14 @@ class Row:
         """The cell as text; empty if it is blank or absent."""
         return self._as_text(name, self.values.get(name))
 
-    def texts(self, name: str) -> tuple[str, ...]:
-        """A list, or one typed in a cell: `["a", "b"]`, one item a line, `a | b`, `a; b` or `a, b`."""
+    def texts(self, name: str, bracketed: bool = False) -> tuple[str, ...]:
+        """A list, or one typed in a cell: `["a", "b"]` or, unless `bracketed`, lines, `a | b`, `a; b` or `a, b`."""
         value = self.values.get(name)
         if not isinstance(value, list | tuple):
-            value = _split(value.strip() if isinstance(value, str) else self.text(name))
+            text = value.strip() if isinstance(value, str) else self.text(name)
+            if text and not _LIST.fullmatch(text) and (bracketed or text.startswith(('["', "['"))):
+                raise self.error(f'\'{name}\' must be a list, such as ["first", "second"]. Check its quotes.')
+            value = _split(text)
         return tuple(self._as_text(name, item) for item in value)
 
     def integer(self, name: str) -> int | None:
@@ -123,7 +126,7 @@ def _split(text: str) -> list[str]:
     return [item for item in next((items for items in splits if len(items) > 1), [text]) if item.strip()]
 
 
-def _parse_json(path: Path, text: str, line: int = 0) -> Any:
+def parse_json(path: str | Path, text: str | bytes, line: int = 0) -> Any:
     where = f"{path}, row {line}" if line else str(path)
     try:
         return json.loads(text, strict=False, object_pairs_hook=lambda pairs: _unique(where, pairs))
@@ -140,7 +143,7 @@ def _json_lines(path: Path, required: Sequence[str]) -> Iterator[Row]:
     with path.open(encoding="utf-8-sig") as file:
         for number, line in enumerate(file, 1):
             if line.strip():
-                yield as_row(f"{path}, row {number}", _parse_json(path, line.rstrip(), number))
+                yield as_row(f"{path}, row {number}", parse_json(path, line.rstrip(), number))
 
 
 def _json(path: Path, required: Sequence[str]) -> Iterator[Row]:
@@ -148,7 +151,7 @@ def _json(path: Path, required: Sequence[str]) -> Iterator[Row]:
     if re.match(r"\s*\{.*\}\s*\n\s*\{", text):  # JSON Lines under a .json name, as `datasets` saves it
         yield from _json_lines(path, required)
         return
-    data = _parse_json(path, text)
+    data = parse_json(path, text)
     del text
     if isinstance(data, dict) and all(isinstance(value, dict) for value in data.values()):
         for key, record in data.items():

@@ -1,0 +1,90 @@
+"""Where a profile's problems come from, and the seeded sample of them."""
+
+import hashlib
+import heapq
+import pickle
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.problems import schemas
+from mmverify_utils.problems.copies import Copy
+from mmverify_utils.problems.problem import Problem
+from mmverify_utils.problems.rows import Row
+
+
+class Source(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    name: Literal["drawn", "mathv360k", "mavis", "mathvista", "mathverse", "mathcheck", "tabmwp", "file"]
+    path: str = ""  # a local copy; empty means the Hub
+    config: str = ""  # a MathV360K category, a MathVerse version, or MAVIS's "preview"
+    size: int = Field(default=0, ge=0)  # 0 is all
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.name in ("file", "tabmwp") and not self.path:
+            raise ValueError(f"'{self.name}' is read from this computer, so it needs a path")
+        if self.name == "mathv360k":
+            if not (self.path or self.config):
+                raise ValueError("'mathv360k' needs a config, such as \"Geometry3K\"")
+        elif self.name != "drawn" and self.config not in ("", *(known := schemas.CONFIGS.get(self.name, ()))):
+            raise ValueError(f"'{self.name}' has no config '{self.config}'; it has {', '.join(known) or 'none'}")
+        return self
+
+    @property
+    def label(self) -> str:
+        """A short name for results.csv."""
+        if self.name == "file":
+            return Path(self.path).stem
+        return "-".join([self.name, *schemas.category(self.config).lower().split()])
+
+
+def read_source(source: Source, seed: int) -> list[Problem]:
+    if source.name == "drawn":
+        raise ValueError("Drawn problems are generated, not read.")
+    with ExitStack() as stack:
+        rows, build = schemas.READERS[source.name](Copy(source.name, source.path, stack), source.config, source.size)
+        return [build(id, row) for id, row in _sample(rows, source, seed)]
+
+
+def read_judged(source: Source, seed: int) -> list[tuple[Problem, str, bool]]:
+    """MathCheck-GEO's outcome judging: a problem, a solution, and whether that solution is correct."""
+    if source.name != "mathcheck":
+        raise UserError(f"'{source.name}' has no judged solutions. Use the source 'mathcheck'.")
+    with ExitStack() as stack:
+        rows, build = schemas.mathcheck(Copy(source.name, source.path, stack), "", source.size, "outcome_judging")
+        return [(build(id, row), *schemas.judgement(row)) for id, row in _sample(rows, source, seed)]
+
+
+def _sample(rows: Iterable[tuple[str, Row]], source: Source, seed: int) -> Iterator[tuple[str, Row]]:
+    empty = True
+    for entry in _lowest_ranked(rows, source.size, seed) if source.size else rows:
+        empty = False
+        yield entry
+    if empty:
+        raise UserError(f"{source.path or 'The Hub'} has no problems of '{source.label}'. Check the path and config.")
+
+
+def _lowest_ranked(rows: Iterable[tuple[str, Row]], size: int, seed: int) -> Iterator[tuple[str, Row]]:
+    """Ranked by a hash of seed and id, so a smaller sample is the start of a larger one, on any machine.
+
+    Rows in the running wait on disk: a stream is downloaded once, and its images do not pile up in memory.
+    """
+    best: list[tuple[int, int]] = []  # (minus the rank, place in the spool); the worst comes first
+    with tempfile.TemporaryFile() as spool:
+        for id, row in rows:
+            entry = (-int.from_bytes(hashlib.sha256(f"{seed}/{id}".encode()).digest()), spool.tell())
+            if len(best) < size:
+                heapq.heappush(best, entry)
+            elif heapq.heappushpop(best, entry) is entry:
+                continue
+            pickle.dump((id, row), spool)
+        for _, place in sorted(best, reverse=True):
+            spool.seek(place)
+            yield pickle.load(spool)

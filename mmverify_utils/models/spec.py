@@ -14,11 +14,15 @@ class Section(BaseModel):
 class Endpoint(Section):
     """An OpenAI-compatible server."""
 
-    url: str
+    model_config = ConfigDict(hide_input_in_errors=True)  # a wrong value may be a pasted key
+
+    url: str = Field(pattern=r"^https?://[^\s@?#/]+(/[^\s?#]*)?$")  # up to /v1; no password or query, as errors show it
     server: Literal["openai", "vllm", "sglang", "llama-server", "ollama"]
-    key_env: str = ""  # the environment variable that holds this endpoint's key
+    key_env: str = Field("", pattern=r"^([A-Z_][A-Z0-9_]*)?$")  # the environment variable that holds the key
     concurrency: int = Field(8, ge=1)
-    timeout: float = Field(300, gt=0)
+    timeout: float = Field(300, gt=0)  # seconds
+    retries: int = Field(8, ge=0)
+    fixed_sampling: bool = False  # for OpenAI's reasoning models, which refuse temperature, top_p and logprobs
 
 
 class ModelSpec(Section):

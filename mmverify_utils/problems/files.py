@@ -13,6 +13,8 @@ from mmverify_utils.problems.rows import READERS, Row, read_rows
 MAX_QUESTION = 20_000  # characters; also the limit on an answer or an option
 MAX_SOLUTION = 100_000  # characters in a candidate, a reference solution or a description
 MAX_PRECISION = 15
+# What is left of \frac, \beta, \times or \right when JSON takes the backslash for its own.
+_EATEN_LATEX = re.compile(r"[\f\b][a-z]|\t(?:imes|heta|ext\{|riangle)|\right|^rac\{")
 
 Finder = Callable[[str], images.ImageFile]  # from the name in a row to its image
 
@@ -83,6 +85,8 @@ def as_problem(id: str, row: Row, find: Finder) -> Problem:
     if not question:
         raise row.error("'question' is empty. Write the question, or remove the row.")
     choices = wording.without_labels(tuple(_limited(row, "choices", c, MAX_QUESTION) for c in row.texts("choices")))
+    if any(map(_EATEN_LATEX.search, (question, answer, *choices))):
+        raise row.error(r"JSON has read a LaTeX command as a control character. Double its backslash: \\frac.")
     if len(choices) == 1 or len(choices) > len(wording.LETTERS) or not all(choices):
         raise row.error('\'choices\' needs 2 to 26 options, none of them empty. Write them as ["3", "4"] or 3 | 4.')
     if choices and answer:

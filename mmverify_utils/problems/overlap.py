@@ -14,13 +14,13 @@ if TYPE_CHECKING:
     import numpy as np
     from PIL import Image
 
-THUMBNAIL = 24  # pixels a side
+GREY, COLOUR = 64, 16  # the thumbnails' sides
 NEAREST = 3  # how many test pictures each training picture is compared with in full
 BATCH = 256
 DETAIL = 1024  # the longest side at which two pictures are compared
 # In grey levels of 255, at the point where two pictures differ most.
 COLOUR_TOLERANCE = 40
-DETAIL_TOLERANCE = 30
+DETAIL_TOLERANCE = 25
 
 
 def remove_overlap(train: Sequence[Problem], test: Sequence[Problem]) -> tuple[list[Problem], list[Problem]]:
@@ -64,39 +64,46 @@ def _copies(pictures: list[ImageFile], originals: list[ImageFile]) -> Iterator[I
 
     if not pictures:
         return
-    known = _thumbnails(originals)
+    known, known_colours = _thumbnails(originals)
     # Centred, so that float32 can still tell near-identical tables apart.
     centre = known.mean(axis=0)
     known -= centre
     squares = (known**2).sum(axis=1)
     for start in range(0, len(pictures), BATCH):
         batch = pictures[start : start + BATCH]
-        small = _thumbnails(batch) - centre
-        nearest = np.argpartition(squares - 2 * small @ known.T, min(NEAREST, len(known)) - 1)[:, :NEAREST]
-        for picture, thumbnail, indices in zip(batch, small, nearest, strict=True):
-            alike = [originals[i] for i in indices if abs(known[i] - thumbnail).max() <= COLOUR_TOLERANCE]
+        greys, colours = _thumbnails(batch)
+        distances = squares - 2 * (greys - centre) @ known.T
+        nearest = np.argpartition(distances, min(NEAREST, len(known)) - 1)[:, :NEAREST]
+        for picture, colour, indices in zip(batch, colours, nearest, strict=True):
+            alike = [originals[i] for i in indices if abs(known_colours[i] - colour).max() <= COLOUR_TOLERANCE]
             image = picture.open() if alike else None
             if image and any(_difference(image, original.open()) <= DETAIL_TOLERANCE for original in alike):
                 yield picture
 
 
-def _thumbnails(pictures: list[ImageFile]) -> "np.ndarray":
+def _thumbnails(pictures: list[ImageFile]) -> "tuple[np.ndarray, np.ndarray]":
+    """A fine one in grey, and a coarse one in colour, which JPEG keeps only coarsely."""
     import numpy as np
     from PIL import Image
 
-    small = (picture.open().resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR) for picture in pictures)
-    return np.stack([np.asarray(image, dtype=np.float32).ravel() for image in small])
+    greys, colours = np.empty((len(pictures), GREY**2), np.float32), np.empty((len(pictures), 3 * COLOUR**2), np.int16)
+    for index, picture in enumerate(pictures):
+        small = picture.open().resize((GREY, GREY), Image.Resampling.BILINEAR)
+        greys[index] = np.ravel(small.convert("L"))
+        colours[index] = np.ravel(small.resize((COLOUR, COLOUR), Image.Resampling.BILINEAR))
+    return greys, colours
 
 
 def _difference(first: "Image.Image", second: "Image.Image") -> float:
     """The largest local difference. An average would miss one changed digit; the blur forgives resampling."""
     from PIL import Image, ImageChops, ImageFilter
 
-    width, height = min(first.width, second.width), min(first.height, second.height)
-    scale = min(1.0, DETAIL / max(width, height))
-    size = (max(1, round(width * scale)), max(1, round(height * scale)))
-    a, b = (
-        image.convert("L").resize(size, Image.Resampling.LANCZOS).filter(ImageFilter.GaussianBlur(1))
-        for image in (first, second)
-    )
-    return max(level for level, count in enumerate(ImageChops.difference(a, b).histogram()) if count)
+    size = (min(first.width, second.width), min(first.height, second.height))
+    factor = -(-max(size) // DETAIL)
+    greys = first.convert("L"), second.convert("L")
+    differences = []
+    # Nearest-neighbour resizing drops whole strokes, which only the same method reproduces.
+    for method in (Image.Resampling.BICUBIC, Image.Resampling.NEAREST)[: 1 if first.size == second.size else 2]:
+        a, b = (grey.resize(size, method).reduce(factor).filter(ImageFilter.GaussianBlur(1)) for grey in greys)
+        differences.append(max(level for level, count in enumerate(ImageChops.difference(a, b).histogram()) if count))
+    return min(differences)

@@ -16,7 +16,7 @@ from mmverify_utils.errors import UserError
 HEADER_LINES = 20  # how far down a spreadsheet's header may sit
 _CELL_LIMIT = 2**24  # the csv module's own limit is shorter than a long chain of thought
 
-_ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|-?\d[\d.]*+"""
+_ITEM = r""""(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^”]*+”|-?\d[\d.]*+"""
 _LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM})[\s,;]*+)*+\]", re.DOTALL)
 # Any other backslash is LaTeX that nobody doubled: \frac, \times, \neq.
 _ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})+|\\(?:[\\"'/]|n(?!eq\b)|[rt](?![a-z]))""")
@@ -50,9 +50,9 @@ class Row:
     def integer(self, name: str) -> int | None:
         if not (text := self.text(name)):
             return None
-        if not (whole := re.fullmatch(r"([-+]?\d{1,18})(?:\.0*)?", text)):
+        if not re.fullmatch(r"[-+]?\d{1,18}(\.\d*)?([eE][-+]?\d\d?)?", text) or not float(text).is_integer():
             raise self.error(f"'{name}' must be a whole number, not {text[:40]!r}.")
-        return int(whole[1])
+        return int(Decimal(text))
 
     def _as_text(self, name: str, value: object) -> str:
         if isinstance(value, list | dict | bytes):
@@ -61,7 +61,7 @@ class Row:
             return ""
         if isinstance(value, float):
             return f"{Decimal(repr(value)):f}".removesuffix(".0")
-        text = str(value).replace("\r\n", "\n").strip()
+        text = str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
         if self.decimal_comma and re.fullmatch(r"-?\d+,\d+", text):
             if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
                 plain, point = text.replace(",", ""), text.replace(",", ".")
@@ -117,7 +117,7 @@ def _unique(where: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 def _split(text: str) -> list[str]:
     if _LIST.fullmatch(text):
-        items = [item[1:-1] if item[0] in "'\"" else item for item in re.findall(_ITEM, text, re.DOTALL)]
+        items = [item[1:-1] if item[0] in "'\"“" else item for item in re.findall(_ITEM, text, re.DOTALL)]
         return [_ESCAPE.sub(lambda m: "'" if m[0] == r"\'" else json.loads(f'"{m[0]}"'), item) for item in items]
     text = text[1:-1] if re.fullmatch(r"\[[^\[\]]*\]", text) else text
     # An empty piece between bars means absolute values, as in "|x|; 2".
@@ -191,7 +191,6 @@ def _table(path: Path, required: Sequence[str]) -> Iterator[Row]:
                 if any(cells[len(header) :]):
                     raise UserError(f"{where}: more cells than the header has. Put text with {delimiter!r} in quotes.")
                 if list(map(_name, cells)) != header:  # files joined end to end repeat their header
-                    cells += [""] * (len(header) - len(cells))
                     pairs = [(name, cell) for name, cell in zip(header, cells, strict=False) if name]
                     yield Row(where, _unique(where, pairs), decimal_comma=delimiter == ";")
         except csv.Error as error:

@@ -11,6 +11,7 @@ from mmverify_utils.problems.grading.markup import plain
 from mmverify_utils.problems.grading.reading import final_answer
 from mmverify_utils.problems.grading.statements import LONGEST_ANSWER
 from mmverify_utils.problems.grading.values import parse
+from mmverify_utils.problems.rows import read_rows
 
 
 class Outcome(StrEnum):
@@ -45,15 +46,13 @@ def grade(response: str, answer: str | float, choices: Sequence[str] = (), preci
     same: bool | None = gold.matches(value)
     pair = (gold, value)
     if not same and any(v.symbolic for v in pair) and all(v.symbolic or v.number is not None for v in pair):
-        same = equivalent(gold.text, value.text)
+        same = equivalent(gold.text, value.text, precision)
     return Outcome.ERROR if same is None else Outcome.CORRECT if same else Outcome.WRONG
 
 
 def grade_file(path: str | Path) -> Iterator[dict[str, Any]]:
     """Each row of `response`, `answer` and optional `choices` and `precision`, with its `outcome` added."""
-    from mmverify_utils.problems.rows import read_rows
-
-    for row in read_rows(Path(path), required=("response", "answer")):
+    for row in read_rows(path, required=("response", "answer")):
         outcome = grade(row.text("response"), row.text("answer"), row.texts("choices"), row.integer("precision"))
         yield {**row.values, "outcome": outcome.value}
 

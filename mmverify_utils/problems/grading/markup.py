@@ -16,7 +16,7 @@ _REWRITES = [
         (r"\*\*(?<=[\d)]\*\*)(?=[\d(])", "^"),
         (r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r" \1 "),
         (r"\^ ?\{ ?\\circ ?\}|\^ ?\\circ|\\degree", "°"),
-        (r"\\(?:left|right|displaystyle)(?![a-z])|\\[!$]|\*\*|__|[$`\"€£¥]", ""),
+        (r"\\(?:left|right|displaystyle)(?![a-z])|\\[!$]|(?<=\d)\\,(?=\d{3})|\*\*|__|[$`\"€£¥]", ""),
         (r"\\\\(?![a-z])|\\q?quad|\\[ ,;:()\[\]]|~", lambda m: m[0] if m[0] == r"\\" else " "),
         (r"\\[dt]frac", r"\\frac"),
         (r"\\times|\\cdot(?!s)", "*"),
@@ -44,4 +44,4 @@ def plain(text: str) -> str:
     text = text.translate(_CHARACTERS)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
-    return " ".join(text.split()).lstrip(":*_'#> ").rstrip(".,;:*_' ")
+    return " ".join(text.split()).lstrip(",:*_'#> ").rstrip(".,;:*_' ")

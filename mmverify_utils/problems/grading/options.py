@@ -10,18 +10,22 @@ from mmverify_utils.problems.grading.values import Value, parse
 # "A" and "I" are also words, so a letter needs brackets, punctuation or the word "option".
 _LETTER = re.compile(
     r"(?:(?i:(?:the )?(?:option|choice|letter)|选项) ?)?"
-    r"(?:[(\[] ?([A-Za-z]) ?[)\]](?![(\w]*[-+^=])|([A-Za-z])$|([A-Z])(?=[.:)](?![A-Z]\.)| \(| - \D|, (?!.\b)|[一-鿿]))"
+    r"(?:[(\[] ?([A-Za-z]) ?[)\]](?![(\w]*[-+^=])|([A-Za-z])(?:$|\))|([A-Z])(?= as |[.:](?![A-Z]\.)| ?\((?!x\))| - [a-zA-Z]{2}|, (?!.\b)|[一-鿿]))"
     r"|(?i:option|choice) ([A-Z])\b"
 )
 _LETTER_THEN_TEXT = re.compile(r"([A-Z]),? (.+)")
-_MARKED = re.compile(r"(?<![\w\\])\(([A-Z])\)|(?:\b[Oo]ption|\b[Cc]hoice|选项) ?\(?([A-Z])(?![A-Za-z])")
+_MARKED = re.compile(
+    r"(?<![a-zA-Z\d\\])(?:\(([A-Z])\)|(?:[Oo]ption|[Cc]hoice|choose|pick|选项) ?\(?([A-Z])(?![A-Za-z])"
+    r"|([A-Z])(?= is (?:the )?(?:correct|right answer|answer)|选项|正确))(?!\)? is (?:not|too|wrong|incorrect))"
+)
+_GLOSSED = re.compile(r"\b([A-Z]) \(([^()]+)\)")
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bthan|不是?) ?(?:be |an? |the )?$")
 
 
 @lru_cache(maxsize=1024)
 def options(choices: tuple[str, ...]) -> tuple[Value, ...]:
     """Each option as an answer. Its key is its whole text, which keeps "5 cm" apart from "5 m"."""
-    return tuple(Value("option " + _squeeze(plain(choice)), choice) for choice in choices)
+    return tuple(Value(_key(plain(choice)), choice) for choice in choices)
 
 
 def lettered(letter: str, choices: tuple[str, ...]) -> Value:
@@ -30,12 +34,24 @@ def lettered(letter: str, choices: tuple[str, ...]) -> Value:
     return options(choices)[index] if index < len(choices) else parse(letter.upper())
 
 
+def letter(phrase: str) -> str | None:
+    """The option letter that opens a phrase."""
+    found = _LETTER.match(phrase)
+    return found[found.lastindex or 0] if found else None
+
+
+def quoted(phrase: str, choices: tuple[str, ...]) -> Value | None:
+    """The option whose text is this very phrase."""
+    key = _key(phrase) if choices else ""
+    return only([option for option in options(choices) if option.key == key])
+
+
 def named(phrase: str, choices: tuple[str, ...]) -> Value | None:
     """The option that is this phrase, or whose letter opens it. The letter wins over any text after it."""
-    if exact := _only([option for option in options(choices) if option.key == "option " + _squeeze(phrase)]):
-        return exact
-    if letter := _LETTER.match(phrase):
-        return lettered(letter[letter.lastindex or 0], choices)
+    if option := quoted(phrase, choices):
+        return option
+    if opening := letter(phrase):
+        return lettered(opening, choices)
     if (both := _LETTER_THEN_TEXT.fullmatch(phrase)) and lettered(both[1], choices) == equal(parse(both[2]), choices):
         return lettered(both[1], choices)
     return None
@@ -43,14 +59,14 @@ def named(phrase: str, choices: tuple[str, ...]) -> Value | None:
 
 def equal(value: Value, choices: tuple[str, ...]) -> Value | None:
     """The one option with this value, however it is written."""
-    return _only([option for option in options(choices) if _meaning(option).matches(value)])
+    return only([option for option in options(choices) if _meaning(option).matches(value)])
 
 
 def marked(sentence: str, choices: tuple[str, ...]) -> list[Value]:
     """The options that a sentence cites by letter."""
-    return [
-        lettered(found[1] or found[2], choices) for found in _MARKED.finditer(sentence) if not denied(sentence, found)
-    ]
+    cited = [found[found.lastindex or 0] for found in _MARKED.finditer(sentence) if not denied(sentence, found)]
+    cited += [name for name, text in _GLOSSED.findall(sentence) if lettered(name, choices) == quoted(text, choices)]
+    return [lettered(name, choices) for name in cited]
 
 
 def mentioned(sentence: str, choices: tuple[str, ...]) -> list[Value]:
@@ -71,7 +87,7 @@ def denied(sentence: str, found: re.Match[str]) -> bool:
     return bool(_NEGATED.search(sentence[max(0, found.start() - 12) : found.start()]))
 
 
-def _only(found: list[Value]) -> Value | None:
+def only(found: list[Value]) -> Value | None:
     return found[0] if len({option.key for option in found}) == 1 else None
 
 
@@ -80,5 +96,5 @@ def _meaning(option: Value) -> Value:
     return parse(plain(option.text))
 
 
-def _squeeze(text: str) -> str:
-    return re.sub(r"(?<!\d) | (?!\d)", "", text.casefold())
+def _key(text: str) -> str:
+    return "option " + re.sub(r"(?<!\d) | (?!\d)", "", text.casefold())

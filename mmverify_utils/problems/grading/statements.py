@@ -13,22 +13,28 @@ _CUE = re.compile(
 )
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")  # str.lower can move positions
 _LEAD = re.compile(r"(?:[\s:：*#>]|\\[\[(]|\$\$|-\s)*")
+_STEPS = re.compile(r"[:* \r]{0,9}\n\s*1\. +\S")  # "How I got the answer:" opens a list, whose number is no answer
+_JSON_VALUE = re.compile(r'"[^"]*"|[-\d.]+')
 _BRACE = re.compile(r"[{}]")
 _BETWEEN_BOXES = re.compile(r"[\s$]*(?:\\[()\[\]]|\\text\{)?\s*(,|and|or|或)[\s$}]*(?:\\[()\[\]])?\s*\\boxed\{")
-SENTENCE_END = re.compile(r"[\n。！？]|</\w+>|(?<![AaPp]\.[Mm])(?<!approx)(?<!\bsq)[.?!](?:\*\*|\")?(?=\s|$)")
+_FULL_STOP = (
+    r"\.(?<!approx\.)(?<!\bMrs\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|sq|vs)\.)(?! M\.)(?!(?<=\.\w\.) [^A-Z])(?:\*\*|\")?(?=\s|$)"
+)
+SENTENCE_END = re.compile(rf"[\n。！？]|</\w+>|[?!](?=[\s*]|$)|{_FULL_STOP}")
 LONGEST_ANSWER = 400
 _MOST_STATEMENTS = 20
 
 
-def statements(text: str) -> Iterator[tuple[str, bool]]:
-    """Each stated answer, the last first, and whether it is boxed."""
+def statements(text: str) -> Iterator[tuple[int, str, bool]]:
+    """Each stated answer, the last first: its position, its text and whether it is boxed."""
     cues = list(_CUE.finditer(text.translate(_LOWER)))[-_MOST_STATEMENTS:]
     for index in reversed(range(len(cues))):
         if cues[index]["box"]:
-            yield _boxes(text, cues[: index + 1]), True
-        else:
+            yield cues[index].end(), _boxes(text, cues[: index + 1]), True
+        elif not _STEPS.match(text, cues[index].end()):
             rest = _LEAD.sub("", text[cues[index].end() :][: 2 * LONGEST_ANSWER], count=1)
-            yield SENTENCE_END.split(rest, maxsplit=1)[0], False
+            field = _JSON_VALUE.match(rest) if text[cues[index].start() - 1] == '"' else None
+            yield cues[index].end(), field[0] if field else SENTENCE_END.split(rest, maxsplit=1)[0], False
 
 
 def _boxes(text: str, cues: list[re.Match[str]]) -> str:

@@ -25,7 +25,7 @@ _UNIT_NAMES = {
     "h": "h(?:ou)?rs?|小时",
 }
 _UNITS = {unit: re.compile(f"{unit}|{names}") for unit, names in _UNIT_NAMES.items()}
-_SYNONYMS = {"是": "yes", "是的": "yes", "否": "no", "不是": "no", "grey": "gray"}
+_SYNONYMS = {"是": "yes", "是的": "yes", "否": "no", "不是": "no", "true": "yes", "false": "no", "grey": "gray"}
 
 QUANTITY = rf"(?:{NUMERAL}|\\?(?:frac|sqrt|pi)(?![a-z])|[-+*/^(){{}}\[\] ])+"
 NUMBER_WORD = "|".join(word.replace(" ", "[ -]") for word in sorted(WORDS, key=len, reverse=True) if word.isascii())
@@ -40,8 +40,9 @@ _MEASURE = re.compile(rf"({QUANTITY})((?!or |and |to |sin|cos|tan|log|ln){_UNIT}
 _TIME = re.compile(r"0?(\d{1,2})(:\d\d)? ?([ap])\.? ?m", re.IGNORECASE)
 _RANGE = re.compile(r"[\d.]+%?-[\d.]+")
 _LABEL = re.compile(r"(?:[^-+*/^<>=]|(?<=[a-z]{2})-)*|(?:[^a-zA-Z]|\\[a-z]+|[a-zA-Z]{2,})*+")
-_SEPARATOR = re.compile(r",? (?:and|or|&) |[和或]|;|(?<!\d),|,(?!\d{3}(?!\d))")
+_SEPARATOR = re.compile(r",? (?:and|or|&) |[和或]|;|(?<!\d),|,(?!\d{3}(?!\d))", re.IGNORECASE)
 _SYMBOLIC = re.compile(r"[\\^=<>+*/|(\[]|\d ?[a-z]\b|\b[a-z] ?-|- ?[a-z]\b")
+_PROSE = re.compile(r"(?<![\\a-zA-Z{])(?!sqrt|frac|arc|[cs][oi][sn]h)[a-zA-Z]{4}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +73,7 @@ def parse(text: str, precision: int | None = None) -> Value:
             return value
     except ArithmeticError:
         return Value(text.replace(" ", ""), text)
-    if _SYMBOLIC.search(text):
+    if _SYMBOLIC.search(text) and not _PROSE.search(text.rpartition("=")[2]):
         return Value(text.replace(" ", ""), text, symbolic=True)
     words = re.sub(r"^(?:the|an?) | (?=:)|(?<=:) ", "", text.casefold()).strip("! ")
     return Value(_SYNONYMS.get(words, words), text)
@@ -89,7 +90,7 @@ def _number(text: str, precision: int | None) -> Value | None:
     name, key = suffix[0] if suffix else "", spell(number, precision)
     if power := _SCALES.get(name):
         scaled = spell(number.scaleb(power), precision)
-        # The key holds both readings, since either may be the one that rounding keeps apart.
+        scaled = key if scaled == "0" else scaled  # 3% is not 0, however coarse the precision
         return Value(f"{key}|{scaled}", text, number, (key, scaled))
     unit = next((unit for unit, names in _UNITS.items() if names.fullmatch(name)), "")
     return Value(key, text, number, unit="" if (measure[2] or "").startswith("in ") else unit)
@@ -98,7 +99,11 @@ def _number(text: str, precision: int | None) -> Value | None:
 def _equation(text: str, precision: int | None) -> Value | None:
     """`x = 2 + 3 = 5` is 5, and `4\\sqrt{2} ≈ 5.66` is both; but `x^2 + y^2 = 49` stays an equation."""
     *earlier, last = (side.strip() for side in re.split("[=≈]", text))
-    if not earlier or not _LABEL.fullmatch(earlier[0]) or not (value := _number(last, precision)):
+    if (
+        not earlier
+        or (len(earlier) == 1 and not _LABEL.fullmatch(earlier[0]))
+        or not (value := _number(last, precision))
+    ):
         return None
     with suppress(ArithmeticError):
         exact = _number(earlier[-1], precision)

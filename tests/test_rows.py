@@ -2,6 +2,7 @@ import csv
 import json
 import subprocess
 import sys
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -12,6 +13,7 @@ from mmverify_utils.problems.rows import Row, read_rows
 
 CLEAN = [("", "2.5"), ("a, b; c", "7")]
 WORDS = st.text(st.characters(exclude_categories=["Cs", "Cc", "Z"], include_characters=" \n"), max_size=20)
+WORDS = WORDS.map(lambda text: unicodedata.normalize("NFC", text).strip())
 
 
 def read(folder, name, content):
@@ -67,6 +69,7 @@ def test_a_bad_file_names_its_place(tmp_path, name, content, message):
     [
         ("", ()),
         ("3|4", ("3", "4")),
+        ("cafe\u0301|tea", ("caf\xe9", "tea")),
         ("|x| | 2", ("|x|", "2")),
         ("|x|; 2", ("|x|", "2")),
         ("a, b\nc", ("a, b", "c")),
@@ -89,12 +92,12 @@ def test_whole_numbers(cell, number):
     assert Row("", {"n": cell}).integer("n") == number
 
 
-@given(st.lists(WORDS.map(str.strip), max_size=4))
+@given(st.lists(WORDS, max_size=4))
 def test_a_json_list_in_a_cell_comes_back(items):
     assert Row("", {"list": json.dumps(items)}).texts("list") == tuple(items)
 
 
-@given(st.lists(WORDS.map(str.strip), min_size=1, max_size=4), st.sampled_from(",\t|"))
+@given(st.lists(WORDS, min_size=1, max_size=4), st.sampled_from(",\t|"))
 def test_any_text_survives_a_spreadsheet(tmp_path_factory, responses, delimiter):
     path = tmp_path_factory.getbasetemp() / "round-trip.csv"
     with path.open("w", encoding="utf-8", newline="") as file:

@@ -89,8 +89,8 @@ def _thumbnails(pictures: list[ImageFile]) -> "tuple[np.ndarray, np.ndarray]":
     greys, colours = np.empty((len(pictures), GREY**2), np.float32), np.empty((len(pictures), 3 * COLOUR**2), np.int16)
     for index, picture in enumerate(pictures):
         small = picture.open().resize((GREY, GREY), Image.Resampling.BILINEAR)
-        greys[index] = np.ravel(small.convert("L"))
-        colours[index] = np.ravel(small.resize((COLOUR, COLOUR), Image.Resampling.BILINEAR))
+        greys[index] = np.asarray(small.convert("L")).ravel()
+        colours[index] = np.asarray(small.resize((COLOUR, COLOUR), Image.Resampling.BILINEAR)).ravel()
     return greys, colours
 
 

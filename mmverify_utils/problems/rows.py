@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -61,7 +62,7 @@ class Row:
             return ""
         if isinstance(value, float):
             return f"{Decimal(repr(value)):f}".removesuffix(".0")
-        text = str(value).replace("\r\n", "\n").replace("\xa0", " ").strip()
+        text = unicodedata.normalize("NFC", str(value)).replace("\r\n", "\n").replace("\xa0", " ").strip()
         if self.decimal_comma and re.fullmatch(r"-?\d+,\d+", text):
             if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", text):
                 plain, point = text.replace(",", ""), text.replace(",", ".")

@@ -1,6 +1,8 @@
 """An OpenAI-compatible server on loopback that fails on demand."""
 
 import json
+import subprocess
+import sys
 import threading
 from collections import Counter
 from dataclasses import dataclass
@@ -70,6 +72,19 @@ def gather(served, requests, adapter=None, into=None):
             assert position not in replies
             replies[position] = reply
     return replies
+
+
+def in_another_process(served, requests, code):
+    """Start a Python that runs `code`, with `batches` set to the served model's replies."""
+    start = f"""
+import pathlib
+from mmverify_utils.models.calls import Request, Sampling
+from mmverify_utils.models.served import Budget, Served
+from mmverify_utils.models.spec import Endpoint, ModelSpec
+budget = Budget(pathlib.Path({str(served.budget.path.parent)!r}), {served.budget.cap})
+batches = Served({served.spec!r}, {served.endpoint!r}, budget).generate({requests!r}, None)
+"""
+    return subprocess.Popen([sys.executable, "-c", start + code])
 
 
 class FaultServer(ThreadingHTTPServer):

@@ -16,6 +16,7 @@ from fault_server import (
     completion,
     error,
     gather,
+    in_another_process,
     prompt,
     questions,
     server_fixture,  # noqa: F401
@@ -103,6 +104,7 @@ def test_retry_after_is_obeyed(server, monkeypatch):
         (error(400, code="content_policy_violation"), Reply("", 0, "refused")),
         (completion("Step 1", finish="length"), Reply("Step 1", 5, "length")),
         (completion(None, finish="length"), Reply("", 5, "length")),
+        (error(400, "max_tokens or model output limit was reached"), Reply("", 10, "length")),
         (completion(None, tokens=1), Reply("", 1, "stop")),
     ],
 )
@@ -153,6 +155,15 @@ def test_ctrl_c_abandons_calls_in_flight(server):
         gather(server.served(concurrency=1, timeout=20), questions(50))
     assert len(server.bodies) == 1  # waiting would have ended in a time-out, and a retry
     assert not [thread for thread in threading.enumerate() if "portal" in thread.name]
+
+
+def test_python_exits_when_the_caller_stops_between_batches(server):
+    server.script = lambda body, attempt: None if prompt(body) == "q0" else HANG
+    with in_another_process(server.served(), questions(4), "next(batches); raise SystemExit(7)") as run:
+        try:
+            assert run.wait(60) == 7
+        finally:
+            run.kill()
 
 
 def test_check_finds_a_missing_model_or_server_without_a_chat(server, tmp_path):

@@ -1,12 +1,10 @@
 """The spending cap. With the fault server's prices a call costs $0.005, and just over $0.01 at worst."""
 
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from fault_server import DROP, HANG, completion, error, gather, questions, saved, server_fixture  # noqa: F401
+from fault_server import DROP, HANG, completion, error, gather, in_another_process, questions, saved, server_fixture  # noqa: F401
 from PIL import Image
 
 from mmverify_utils.errors import UserError
@@ -75,15 +73,7 @@ def test_a_kill_does_not_hide_a_call_in_flight(server):
     arrived = threading.Event()
     server.script = lambda body, attempt: arrived.set() or HANG
     served = server.served("openai")
-    code = f"""
-import pathlib, sys
-from mmverify_utils.models.calls import Request, Sampling
-from mmverify_utils.models.served import Budget, Served
-from mmverify_utils.models.spec import Endpoint, ModelSpec
-served = Served({served.spec!r}, {served.endpoint!r}, Budget(pathlib.Path(sys.argv[1]), 1))
-list(served.generate({questions(1)!r}, None))
-"""
-    with subprocess.Popen([sys.executable, "-c", code, server.folder]) as run:
+    with in_another_process(served, questions(1), "list(batches)") as run:
         in_flight = arrived.wait(60)
         run.kill()
     assert in_flight

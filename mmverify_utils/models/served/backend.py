@@ -1,6 +1,7 @@
 """A model that runs on a server."""
 
-from collections.abc import Iterator, Sequence
+import atexit
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -37,6 +38,17 @@ class Served:
                 )
 
     def generate(self, requests: Sequence[Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+        batches = self._batches(requests, adapter)
+        # If a caller's traceback keeps it open until Python has frozen the portal's thread, closing it would hang.
+        atexit.register(batches.close)
+        try:
+            yield from batches
+        finally:
+            atexit.unregister(batches.close)
+
+    def _batches(
+        self, requests: Sequence[Request], adapter: Path | None
+    ) -> Generator[list[tuple[int, Reply]], None, None]:
         spec, endpoint = self.spec, self.endpoint
         with self._connected() as (portal, connection):
             model = portal.call(self._serve_adapter, connection, adapter) if adapter else spec.name

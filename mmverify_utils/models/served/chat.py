@@ -16,6 +16,7 @@ from mmverify_utils.models.spec import Endpoint, ModelSpec
 
 _OVERFLOW = re.compile(r"context[ _](length|size|window)|maximum (model|allowed) length|prompt is too long", re.I)
 _REFUSED = re.compile(r"content_policy_violation|content_filter|invalid_prompt")
+_OUT_OF_TOKENS = "output limit was reached"  # from an OpenAI reasoning model that was still thinking
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,8 @@ class Chat:
                     else:
                         draft.add(Completion.model_validate_json(response.content))
             except Failure as failure:
+                if failure.status == 400 and _OUT_OF_TOKENS in str(failure):
+                    return Reply("", request.sampling.max_tokens, "length")
                 bill.dollars = worst if failure.maybe_billed else 0
                 if failure.status == 400 and _OVERFLOW.search(str(failure)):
                     return Reply("", 0, "overflow")

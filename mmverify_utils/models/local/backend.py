@@ -1,0 +1,87 @@
+"""A model in this process, as a `Backend`."""
+
+from collections.abc import Iterator, Sequence
+from functools import cache, cached_property
+from pathlib import Path
+
+import torch
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.models.calls import Reply, Request, Sampling
+from mmverify_utils.models.local import plain
+from mmverify_utils.models.local.decoder import Decoder
+from mmverify_utils.models.local.drafts import Draft
+from mmverify_utils.models.local.network import Network, free_memory
+from mmverify_utils.models.local.sampler import Planted, Sampler
+from mmverify_utils.models.local.tree import grow, kin, tokenize
+from mmverify_utils.models.local.vision import Encoded, Vision
+from mmverify_utils.models.spec import Hardware, ModelSpec
+from mmverify_utils.problems.problem import Picture
+
+LANE = 8192  # the most slots that a tree's replies, or its prompts, may need
+
+
+class Local:
+    def __init__(self, spec: ModelSpec, hardware: Hardware) -> None:
+        self.network = Network(spec, hardware)
+        self.max_rows = 96 if self.network.device.type == "cpu" else 512
+        self.decoders: dict[Path | None, Decoder] = {}
+
+    @cached_property
+    def vision(self) -> Vision:
+        return Vision(self.network)
+
+    def encode(self, picture: Picture | None) -> Encoded | None:
+        return self.vision.encode(picture) if picture else None
+
+    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+        groups: dict[Sampling, dict[int, Request]] = {}
+        for owner, request in enumerate(requests):
+            groups.setdefault(request.sampling, {})[owner] = request
+        for pending in groups.values():
+            while pending:
+                try:
+                    for batch in self._generate(dict(pending), adapter):
+                        yield batch
+                        for owner, _ in batch:
+                            del pending[owner]
+                except torch.OutOfMemoryError:
+                    if self.max_rows == 1:
+                        raise UserError(
+                            f"{self.network.spec.name} ran out of memory on a single reply. "
+                            "Set four_bit=true for it, or lower its max_pixels."
+                        ) from None
+                    self.max_rows //= 2
+                free_memory()
+
+    def decoder(self, adapter: Path | None) -> Decoder:
+        """The last two are kept, since a solver and a verifier take turns."""
+        decoder = self.decoders.pop(adapter, None)
+        self.decoders = dict(list(self.decoders.items())[-1:])
+        self.decoders[adapter] = decoder or Decoder(self.network, self.network.adapted(adapter))
+        return self.decoders[adapter]
+
+    def _generate(self, requests: dict[int, Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+        network = self.network
+        if not network.fast:
+            yield from plain.generate(network, network.adapted(adapter), requests, min(self.max_rows, 12))
+            return
+        decoder, too_long = self.decoder(adapter), list[int]()
+        room = torch.cuda.mem_get_info()[0] // 3 if network.device.type == "cuda" else 3 << 29
+        for drafts in Sampler(decoder, self.max_rows, room).run(self._trees(requests, too_long)):
+            yield [(draft.owner, draft.reply) for draft in drafts if draft.reply]
+        yield [(owner, Reply("", 0, "overflow")) for owner in too_long]
+
+    def _trees(self, requests: dict[int, Request], too_long: list[int]) -> Iterator[Planted]:
+        owners, context = list(requests), self.network.context
+        for group in kin(list(requests.values())):
+            first = requests[owners[group[0]]]
+            encoded = self.encode(first.picture)
+            ids = cache(lambda turns, encoded=encoded: tokenize(self.network, turns, encoded))
+            paths = {owners[i]: ids(requests[owners[i]].turns) for i in group}
+            too_long += [owner for owner, path in paths.items() if len(path) >= context]
+            fitting = {owner: path for owner, path in paths.items() if len(path) < context}
+            most = max(1, min(24, self.max_rows, LANE // first.sampling.max_tokens))
+            for tree in grow(first.picture, fitting, min(LANE, 64 * self.max_rows), most):
+                drafts = [Draft(owner, requests[owner], context - len(paths[owner])) for owner in tree.owners]
+                yield tree, encoded, drafts

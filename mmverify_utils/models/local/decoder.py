@@ -1,0 +1,103 @@
+"""The language model's layers, run on tokens that are packed side by side.
+
+SmolVLM, SmolLM2, Qwen2-VL and Qwen2.5-VL share one layer design. The weights, norms and rotary embeddings are
+transformers' own; only the order of work differs, and the tests hold it to transformers' logits and gradients.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.utils.checkpoint import checkpoint
+
+from mmverify_utils.models.local import kernels
+from mmverify_utils.models.local.network import QWEN_VL, Network
+
+Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]  # layer; queries, keys, values [tokens, heads, width]
+Projection = Callable[[Tensor], Tensor]
+FUSED = (
+    ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
+    ("self_attn.o_proj",),
+    ("mlp.gate_proj", "mlp.up_proj"),
+    ("mlp.down_proj",),
+)
+
+
+def _fuse(layers: list[Any], training: bool, copy: bool) -> Projection:
+    """One product for layers that read the same input. For sampling, an adapter is merged into it."""
+    if not copy:
+        return layers[0] if len(layers) == 1 else lambda x: torch.cat([layer(x) for layer in layers], -1)
+    adapted = hasattr(layers[0], "lora_A")
+    weight = torch.cat([layer.weight for layer in layers])
+    if adapted and not training:
+        weight = (weight + torch.cat([layer.get_delta_weight("default") for layer in layers])).to(weight.dtype)
+    frozen = kernels.Frozen(weight, None if layers[0].bias is None else torch.cat([layer.bias for layer in layers]))
+    if not training:
+        return frozen.forward
+
+    def project(x: Tensor) -> Tensor:
+        down = torch.cat([layer.lora_A.default.weight for layer in layers]).to(x.dtype)
+        up = torch.block_diag(*[layer.lora_B.default.weight for layer in layers]).to(x.dtype)
+        return torch.addmm(frozen.forward(x), x @ down.T, up.T, alpha=layers[0].scaling["default"])
+
+    return project
+
+
+class Decoder:
+    """`model` is the network's own, or a peft twin of it."""
+
+    def __init__(self, network: Network, model: Any, training: bool = False) -> None:
+        self.network, self.text = network, model.get_decoder()
+        config = network.config.get_text_config()
+        self.heads, self.key_heads = config.num_attention_heads, config.num_key_value_heads
+        self.width: int = self.text.layers[0].self_attn.head_dim
+        self.recompute = training and network.hardware.gradient_checkpointing
+        # Merging into 4-bit weights would round the adapter away, and a GPU has no room for a second large model.
+        copy = not network.spec.four_bit and (
+            network.device.type == "cpu" or (not training and self.text.num_parameters() < 3e9)
+        )
+        with torch.no_grad():
+            self.projections = [
+                [_fuse([layer.get_submodule(name) for name in names], training, copy) for names in FUSED]
+                for layer in self.text.layers
+            ]
+        self.head = kernels.Frozen(model.get_output_embeddings().weight)
+
+    def additive(self, visible: np.ndarray) -> Tensor:
+        blocked = torch.from_numpy(~visible).to(self.network.device)
+        return torch.zeros_like(blocked, dtype=self.network.dtype).masked_fill_(blocked, -torch.inf)
+
+    def among(self, visible: np.ndarray) -> Attend:
+        """Attention among the tokens being run, with no cache."""
+        mask = self.additive(visible)[None, None]
+        return lambda _, *parts: kernels.attend(*(x.transpose(0, 1)[None] for x in parts), mask=mask)[0].transpose(0, 1)
+
+    def __call__(self, x: Tensor, positions: Tensor, attend: Attend, keep: Tensor | slice = slice(None)) -> Tensor:
+        """Logits for the `keep` rows of embeddings `x` [tokens, width]."""
+        positions = positions.to(x.device)
+        spatial = self.network.config.model_type in QWEN_VL
+        cos, sin = (part[0, :, None] for part in self.text.rotary_emb(x, positions[:, None] if spatial else positions[:1]))
+        sin = torch.cat([-sin[..., : self.width // 2], sin[..., self.width // 2 :]], -1)
+        for number in range(len(self.projections)):
+            last = number == len(self.projections) - 1
+            layer = partial(self._layer, number, cos, sin, attend, keep if last else slice(None))
+            x = checkpoint(layer, x, use_reentrant=False) if self.recompute else layer(x)
+        return self.head(_norm(x, self.text.norm))
+
+    def _layer(self, number: int, cos: Tensor, sin: Tensor, attend: Attend, keep: Tensor | slice, x: Tensor) -> Tensor:
+        layer, (qkv, out, gate_up, down) = self.text.layers[number], self.projections[number]
+        heads = qkv(_norm(x, layer.input_layernorm)).view(len(x), -1, self.width)
+        turned, values = heads.split([self.heads + self.key_heads, self.key_heads], 1)
+        turned = torch.addcmul(turned * cos, turned.roll(self.width // 2, -1), sin)
+        queries, keys = turned.split([self.heads, self.key_heads], 1)
+        x = x[keep] + out(attend(number, queries, keys, values)[keep].flatten(1))
+        gate, up = gate_up(_norm(x, layer.post_attention_layernorm)).chunk(2, -1)
+        return x + down(functional.silu(gate) * up)
+
+
+def _norm(x: Tensor, norm: Any) -> Tensor:
+    return functional.rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)

@@ -1,0 +1,97 @@
+"""Matrix products and attention, in the form that each kind of hardware is fast at."""
+
+import ctypes
+import platform
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.models.spec import Hardware
+
+
+def choose(hardware: Hardware) -> tuple[torch.device, torch.dtype]:
+    """bf16 only where there are instructions for it: emulated, it is several times slower than float32."""
+    present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
+    kind = next(name for name in present if present[name]) if hardware.device == "auto" else hardware.device
+    if not present[kind]:
+        raise UserError(f"torch finds no {kind} device. Install a build of torch for it, or set hardware.device=auto.")
+    if kind == "cuda":
+        device = torch.device("cuda", torch.cuda.current_device())
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        device = torch.device(kind)
+        native = kind == "cpu" and any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    if hardware.dtype == "auto":
+        return device, torch.bfloat16 if native else torch.float32
+    return device, getattr(torch, hardware.dtype)
+
+
+def reuse_freed_memory() -> None:
+    """glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
+        mallopt(trim_threshold, 512 << 20)
+        mallopt(mmap_threshold, 32 << 20)
+
+
+def can_pack(weight: Tensor) -> bool:
+    if weight.device.type != "cpu" or not torch.backends.mkldnn.is_available():
+        return False
+    if not torch.cpu.get_capabilities().get("avx2"):
+        return False
+    return weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+
+
+class Frozen(nn.Module):
+    """A linear layer that never learns. On x86 its weight is laid out for oneDNN once, not on every call."""
+
+    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+        super().__init__()
+        self.packed, self.offset = can_pack(weight), bias
+        self.matrix = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 128) if self.packed else weight
+
+    @cached_property
+    def transposed(self) -> "Frozen":
+        return Frozen(self.matrix.to_dense().T)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not self.packed:
+            return functional.linear(x, self.matrix, self.offset)
+        if x.requires_grad and torch.is_grad_enabled():
+            return _Product.apply(x, self)
+        return torch.ops.mkldnn._linear_pointwise(x, self.matrix, self.offset, "none", [], "")
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, layer: Frozen) -> Tensor:
+        context.layer = layer
+        return layer(x)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+        return context.layer.transposed(gradient), None
+
+
+def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
+    """Queries [batch, heads, rows, width] on keys [batch, fewer heads, tokens, width], under an additive mask."""
+    if queries.device.type != "cpu":  # a GPU's masked kernels want as many key heads as query heads
+        batch, heads, rows, width = queries.shape
+        repeats = heads // keys.shape[1]
+        folded = queries.reshape(batch, -1, repeats * rows, width)
+        result = functional.scaled_dot_product_attention(folded, keys, values, mask.repeat(1, 1, repeats, 1))
+        return result.reshape(queries.shape)
+    return functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+
+
+def attend_by_head(_: nn.Module, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scaling: float, **__: Any) -> tuple[Tensor, None]:
+    """The image encoder's attention in bf16 on a CPU, where torch's fused kernel does not use the bf16 instructions."""
+    heads = []
+    for q, k, v in zip((queries * scaling).unbind(1), keys.unbind(1), values.unbind(1), strict=True):
+        scores = q @ k.mT
+        heads.append((scores if mask is None else scores + mask[:, 0]).softmax(-1) @ v)
+    return torch.stack(heads, 2), None

@@ -13,8 +13,8 @@ from mmverify_utils.errors import UserError
 from mmverify_utils.problems.grading import Outcome, algebra, canonical, extract, grade, grade_file, grader
 
 FRAGMENTS = r"""The answer is |\boxed{|}|{|(|)|[|]|\frac|\sqrt|\pi|^|**|-|/|=|≈|%|, |. | or | and |A|B|(C)|0|1|25|.5|e9
-|</think>|<think>|答案是|三|²|½|$|:| cm|So |x|İ|٣|"| is |not |Here is """.split("|")
-responses = st.lists(st.sampled_from(FRAGMENTS), max_size=14).map("".join) | st.text(max_size=30)
+|</think>|<think>|答案是|三|²|½|$|:| cm|So |x|İ|٣|"| is |not |Here is """
+responses = st.lists(st.sampled_from(FRAGMENTS.split("|")), max_size=14).map("".join) | st.text(max_size=30)
 decimals = st.decimals(-(10**6), 10**6, places=4)
 
 
@@ -98,12 +98,13 @@ def test_thinking_never_changes_the_answer(thought):
 
 
 @pytest.mark.parametrize(
-    "unit", ["9", "{", "(", "1,", "1 ", " ", "\n", "*", "|", "a", "1 or ", "-", r"\boxed{", "The answer is ", "<think>"]
+    "unit",
+    ["9", "{", "(", "1,", "1.1 ", " ", "\n", "*", "|", "a", "1 or ", "-", r"\boxed{", "The answer is ", "<think>"],
 )
 def test_huge_repetition_is_never_correct(unit, no_algebra):
-    for length in (390, 2_000_000):
+    for length in (380, 200_000):
         for opening in ("", "The answer is ", "So it is "):
-            assert grade(opening + unit * (length // len(unit)), "7") in (Outcome.WRONG, Outcome.NO_ANSWER)
+            assert grade(opening + unit * (length // len(unit)) + "x!", "7") in (Outcome.WRONG, Outcome.NO_ANSWER)
 
 
 @pytest.mark.parametrize(

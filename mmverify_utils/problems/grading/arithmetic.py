@@ -9,7 +9,7 @@ from decimal import ROUND_HALF_UP, Context, Decimal, localcontext
 _UNITS = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 _SMALL, _HAN = f"{_UNITS} seventeen eighteen nineteen".split(), ["", *"一二三四五六七八九"]
-WORDS = {word: str(n) for n, word in enumerate(_SMALL)} | {"零": "0", "两": "2", "one hundred": "100"}
+WORDS = {word: str(n) for n, word in enumerate(_SMALL)} | {"零": "0", "两": "2"}
 WORDS |= {"one half": "1/2", "one third": "1/3", "two thirds": "2/3", "one quarter": "1/4", "three quarters": "3/4"}
 WORDS |= {
     f"{ten} {_SMALL[unit]}".removesuffix(" zero"): str(10 * n + unit)

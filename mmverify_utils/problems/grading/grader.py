@@ -1,5 +1,6 @@
 """Compare a response's final answer with the gold answer."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from pathlib import Path
@@ -10,7 +11,7 @@ from mmverify_utils.problems.grading.algebra import equivalent
 from mmverify_utils.problems.grading.markup import plain
 from mmverify_utils.problems.grading.reading import final_answer
 from mmverify_utils.problems.grading.statements import LONGEST_ANSWER
-from mmverify_utils.problems.grading.values import parse
+from mmverify_utils.problems.grading.values import Value, parse
 from mmverify_utils.problems.rows import read_rows
 
 
@@ -44,8 +45,7 @@ def grade(response: str, answer: str | float, choices: Sequence[str] = (), preci
     gold = options.named(expected, choices) or parse(expected, precision)
     gold = options.equal(gold, choices) or gold
     same: bool | None = gold.matches(value)
-    pair = (gold, value)
-    if not same and any(v.symbolic for v in pair) and all(v.symbolic or v.number is not None for v in pair):
+    if not same and (_needs_algebra(gold, value) or _needs_algebra(value, gold)):
         same = equivalent(gold.text, value.text, precision)
     return Outcome.ERROR if same is None else Outcome.CORRECT if same else Outcome.WRONG
 
@@ -55,6 +55,12 @@ def grade_file(path: str | Path) -> Iterator[dict[str, Any]]:
     for row in read_rows(path, required=("response", "answer")):
         outcome = grade(row.text("response"), row.text("answer"), row.texts("choices"), row.integer("precision"))
         yield {**row.values, "outcome": outcome.value}
+
+
+def _needs_algebra(one: Value, other: Value) -> bool:
+    """An expression may equal another, but a number only if it holds a function, a constant or an equation."""
+    may_be_number = re.search(r"[\\=|]|\b(?:e|sin|cos|tan|log|ln)\b", one.text)
+    return one.symbolic and (other.symbolic or bool(may_be_number and other.number is not None))
 
 
 def _texts(choices: Sequence[str] | None) -> tuple[str, ...]:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 _CHARACTERS = str.maketrans(
     {chr(code): chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}  # full-width forms
@@ -9,24 +10,24 @@ _CHARACTERS = str.maketrans(
     | {half: " " + unicodedata.normalize("NFKC", half).replace("⁄", "/") for half in "½⅓⅔¼¾⅕⅖⅗⅘⅙⅚⅛⅜⅝⅞"}
     | {"π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "≤": r"\le ", "≥": r"\ge ", "±": r"\pm ", "\u200b": ""}
 )
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        (r"[⁻⁰¹²³⁴-⁹]+", lambda m: "^{" + unicodedata.normalize("NFKC", m[0]).replace("−", "-") + "}"),
-        (r"\*\*(?<=[\d)]\*\*)(?=[\d(])", "^"),
-        (r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r" \1 "),
-        (r"\^ ?\{ ?\\circ ?\}|\^ ?\\circ|\\degree", "°"),
-        (r"\\(?:left|right|displaystyle)(?![a-z])|\\[!$]|(?<=\d)\\,(?=\d{3})|\*\*|__|[$`\"€£¥]", ""),
-        (r"\\\\(?![a-z])|\\q?quad|\\[ ,;:()\[\]]|~", lambda m: m[0] if m[0] == r"\\" else " "),
-        (r"\\[dt]frac", r"\\frac"),
-        (r"\\times|\\cdot(?!s)", "*"),
-        (r"\\div", "/"),
-        (r"\\approx", "≈"),
-        (r"\\%", "%"),
-        (r"\{,\}", ","),
-    ]
+_REWRITES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (r"[⁻⁰¹²³⁴-⁹]+", lambda m: "^{" + unicodedata.normalize("NFKC", m[0]).replace("−", "-") + "}"),
+    (r"\*\*(?<=[\d)]\*\*)(?=[\d(])", "^"),
+    (r"\\(?:text(?:bf|it|rm)?|math(?:rm|bf|it)|mbox|boxed) ?\{((?:[^{}]|\{[^{}]*\})*)\}", r" \1 "),
+    (r"\^ ?\{ ?\\circ ?\}|\^ ?\\circ|\\degree", "°"),
+    (r"\\(?:left|right|displaystyle)(?![a-z])|\\[!$]|\*\*|__|[$`\"€£¥₹☀-➿\ufe0f\U0001f300-\U0001faff]", ""),
+    (r"\\q?quad|\\(?<!\\\\)[ ,;:()\[\]]|~", " "),
+    (r"</?(?:b|i|u|em|strong)>|(?<=\d)\s(?=\d{3}(?![\d/]))", ""),
+    (r"\\[dt]frac", r"\\frac"),
+    (r"\\times|\\cdot(?!s)", "*"),
+    (r"\\div", "/"),
+    (r"\\approx", "≈"),
+    (r"\\%", "%"),
+    (r"\{,\}", ","),
 ]
-_CODE = re.compile(r"\[asy\].*?(?:\[/asy\]|\Z)|https?://\S+|<\|\w+\|>|</s>|<end_of_\w+>|```\w*", re.DOTALL)
+_CODE = re.compile(
+    r"\[asy\].*?(?:\[/asy\]|\Z)|```python.*?(?:```|\Z)|https?://\S+|<\|\w+\|>|</s>|<end_of_\w+>|```\w*", re.DOTALL
+)
 _THINKING = r"(?:think|thinking|thought|reasoning)"
 _THOUGHT_START = re.compile(rf"[<◁\[]{_THINKING}[>▷\]]|<\|begin_of_thought\|>", re.IGNORECASE)
 _THOUGHT_END = re.compile(rf"[<◁\[]/{_THINKING}[>▷\]]|<\|end_of_thought\|>", re.IGNORECASE)
@@ -43,5 +44,5 @@ def plain(text: str) -> str:
     """One line, without markdown, maths delimiters, currency signs, font commands or closing punctuation."""
     text = text.translate(_CHARACTERS)
     for pattern, replacement in _REWRITES:
-        text = pattern.sub(replacement, text)
+        text = re.sub(pattern, replacement, text)
     return " ".join(text.split()).lstrip(",:*_'#> ").rstrip(".,;:*_' ")

@@ -7,16 +7,18 @@ from string import ascii_uppercase
 from mmverify_utils.problems.grading.markup import plain
 from mmverify_utils.problems.grading.values import Value, parse
 
+_REJECTED = r"\)? is (?:not|too|wrong|incorrect)"
 # "A" and "I" are also words, so a letter needs brackets, punctuation or the word "option".
 _LETTER = re.compile(
     r"(?:(?i:(?:the )?(?:option|choice|letter)|选项) ?)?"
-    r"(?:[(\[] ?([A-Za-z]) ?[)\]](?![(\w]*[-+^=])|([A-Za-z])(?:$|\))|([A-Z])(?= as |[.:](?![A-Z]\.)| ?\((?!x\))| - [a-zA-Z]{2}|, (?!.\b)|[一-鿿]))"
+    r"(?:[(\[] ?([A-Za-z]) ?[)\]](?![(\w]*[-+^=])|([A-Za-z])(?:$|\))"
+    r"|([A-Z])(?= as |[.:](?![A-Z]\.)| ?\((?!x\))| - [a-zA-Z]{2}|, (?!.\b)|[一-鿿]))"
     r"|(?i:option|choice) ([A-Z])\b"
 )
-_LETTER_THEN_TEXT = re.compile(r"([A-Z]),? (.+)")
+_LETTER_THEN_TEXT = re.compile(r"([A-Z])[, ] ?(.+)")
 _MARKED = re.compile(
     r"(?<![a-zA-Z\d\\])(?:\(([A-Z])\)|(?:[Oo]ption|[Cc]hoice|choose|pick|选项) ?\(?([A-Z])(?![A-Za-z])"
-    r"|([A-Z])(?= is (?:the )?(?:correct|right answer|answer)|选项|正确))(?!\)? is (?:not|too|wrong|incorrect))"
+    rf"|([A-Z])(?= is (?:the )?(?:correct|right answer|answer)|选项|正确))(?!{_REJECTED})"
 )
 _GLOSSED = re.compile(r"\b([A-Z]) \(([^()]+)\)")
 _NEGATED = re.compile(r"(?:\bnot|n't|\bnor|\bthan|不是?) ?(?:be |an? |the )?$")
@@ -37,12 +39,13 @@ def lettered(letter: str, choices: tuple[str, ...]) -> Value:
 def letter(phrase: str) -> str | None:
     """The option letter that opens a phrase."""
     found = _LETTER.match(phrase)
-    return found[found.lastindex or 0] if found else None
+    return found[found.lastindex or 0] if found and not re.match(_REJECTED, phrase[found.end() :]) else None
 
 
 def quoted(phrase: str, choices: tuple[str, ...]) -> Value | None:
     """The option whose text is this very phrase."""
-    key = _key(phrase) if choices else ""
+    # Where the options' own texts are "(a)", "(b)" and so on, a capital in brackets is still a letter.
+    key = _key(phrase) if choices and (phrase in choices or not re.fullmatch(r"\([A-Z]\)", phrase)) else ""
     return only([option for option in options(choices) if option.key == key])
 
 
@@ -74,6 +77,7 @@ def mentioned(sentence: str, choices: tuple[str, ...]) -> list[Value]:
     found, rest = [], sentence.casefold()
     for option in sorted(options(choices), key=lambda option: -len(option.text)):
         words = _meaning(option).text.casefold()
+        words = words.removesuffix("s") if len(words) > 4 else words
         if len(words) < 2 or words not in rest or words in ("yes", "no") or _meaning(option).number is not None:
             continue
         pattern = re.compile(rf"(?<![a-z\d-]){re.escape(words)}(?:[sd]|ed)?(?![a-z\d])")

@@ -14,7 +14,11 @@ _ASIDE = re.compile(
     r".* \| |\W*$|\W*(?:Note|Sure|I hope|I see (?!\d)|I understand|Let me know|Is there any|Do you|Would you)\b"
 )
 _LIST_NUMBER = re.compile(r"^ *\d+[.)] ", re.MULTILINE)
-_APPENDIX = re.compile(r"\n\W*(?:Here(?:'s| is| are)|Explanation|(?:To |Let's )?(?:[Cc]heck|[Vv]erif))")
+_OPTION_LINE = r"\W{{0,9}}{}[).:]\** .*+\n*+"
+_OPTION_LIST = re.compile(  # going through the options in turn chooses none of them
+    "^" + "".join(f"(?:{_OPTION_LINE.format(letter)}){'?' * (letter > 'B')}" for letter in "ABCDEFGH"), re.MULTILINE
+)
+_APPENDIX = re.compile(r"\n\W{0,9}(?:Here(?:'s| is| are)|Explanation|(?:To |Let's )?(?:[Cc]heck|[Vv]erif))")
 _CUT_OFF = re.compile(r"(?:[-+=/,(×:{]|\b(?:the|a|of|is|are|and|to|so|by|we|then))$")
 _BOLD = re.compile(r"\*\*([^*]{0,80}[^*:])\*\*(?!:)")
 _MOST_SENTENCES = 40
@@ -24,14 +28,14 @@ def read_prose(text: str, choices: tuple[str, ...], precision: int | None) -> Va
     """Read a bare answer, or else the first of the telling sentences that holds one."""
     if (appendix := _APPENDIX.search(text)) and (value := read_prose(text[: appendix.start()], choices, precision)):
         return value
-    sentences = [part.strip() for part in SENTENCE_END.split(_LIST_NUMBER.sub("- ", text))]
+    sentences = [part.strip() for part in SENTENCE_END.split(_LIST_NUMBER.sub("- ", _OPTION_LIST.sub("", text)))]
     sentences = [sentence for sentence in sentences if len(sentence) <= LONGEST_ANSWER and not _ASIDE.match(sentence)]
     if not sentences:
         return None
     opening = plain(sentences[0])
     if option := options.quoted(opening, choices):
         return option
-    if YES_NO.match(opening) or (options.letter(opening) and not _lists_options(sentences[1:_MOST_SENTENCES])):
+    if YES_NO.match(opening) or options.letter(opening):
         return read_phrase(opening, choices, precision)
     if _CUT_OFF.search(text[-10:]) and not text.endswith("---"):
         return None
@@ -69,6 +73,7 @@ def _telling(sentences: list[str], text: str, choices: tuple[str, ...]) -> Itera
     if sentences[0].startswith("There ") or re.search(re.escape(sentences[0][-20:]) + r"\W?\s*\n\s*\n", text[:1000]):
         yield sentences[0]
     yield from reversed(naming)
+    yield sentences[-1]
 
 
 def _short(words: str, choices: tuple[str, ...], precision: int | None) -> Value | None:
@@ -76,7 +81,3 @@ def _short(words: str, choices: tuple[str, ...], precision: int | None) -> Value
     value = read_phrase(words, choices, precision)
     sure = value and (value.number is not None or value.key in ("yes", "no") or options.letter(words))
     return value if sure or value in options.options(choices) else None
-
-
-def _lists_options(sentences: list[str]) -> bool:
-    return any(options.letter(plain(sentence)) for sentence in sentences)

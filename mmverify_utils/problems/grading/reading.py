@@ -4,10 +4,10 @@ import re
 
 from mmverify_utils.problems.grading import options
 from mmverify_utils.problems.grading.markup import plain, visible
-from mmverify_utils.problems.grading.phrases import WITHHELD, read_phrase
+from mmverify_utils.problems.grading.phrases import read_phrase
 from mmverify_utils.problems.grading.prose import read_prose
 from mmverify_utils.problems.grading.statements import statements
-from mmverify_utils.problems.grading.values import Value
+from mmverify_utils.problems.grading.values import WITHHELD, Value
 
 _SECOND_THOUGHT = re.compile(r"\b(?:wait|actually|however|but|mistake|correction|instead|recheck\w*)\b|不对", re.I)
 _RETRACTION = re.compile(

@@ -7,18 +7,18 @@ _CUE = re.compile(
     r"\\(?:boxed|fbox) ?(?P<box>\{)|<(?:final_)?answer>|<conclusion>|^#### (?=[-$]?[\d.,/]+$)"
     r"|(?:answer|(?:correct|right|best|closest) (?:option|choice))s?"
     r"(?: letter| (?:to|for) (?:the|this|your) (?:question|problem)(?: \"[^\"\n]{1,300}\")?)?"
-    r"(?:,? (?:is|are|would be|should be|must be|will be)\b|[*\" ]{0,3}[:：=]|\**(?<!the answer)$)"
-    r"|(?:答案|正确选项)(?:应该?)?(?:[是为選选]|\**[:：])|(?:故|所以|因此|应)选择?|i (?:choose|pick|select)\b",
+    r"(?:,? (?:is|are|would be|should be|must be|will be)\b|[*\" ]{0,3}(?:[:：=]| [-–—] )|\**(?<!the answer)$)"
+    r"|(?:答案|正确选项)(?:应该?)?(?:[是为選选]|\**[:：])|(?:故|所以|因此|应)选择?|^选|i (?:choose|pick|select)\b",
     re.MULTILINE,
 )
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")  # str.lower can move positions
-_LEAD = re.compile(r"(?:[\s:：*#>]|\\[\[(]|\$\$|-\s)*")
+_LEAD = re.compile(r"(?:[\s:：*#>]|\\[\[(]|\$\$|(?<=\n)-\s)*")
 _STEPS = re.compile(r"[:* \r]{0,9}\n\s*1\. +\S")  # "How I got the answer:" opens a list, whose number is no answer
 _JSON_VALUE = re.compile(r'"[^"]*"|[-\d.]+')
 _BRACE = re.compile(r"[{}]")
 _BETWEEN_BOXES = re.compile(r"[\s$]*(?:\\[()\[\]]|\\text\{)?\s*(,|and|or|或)[\s$}]*(?:\\[()\[\]])?\s*\\boxed\{")
 _FULL_STOP = (
-    r"\.(?<!approx\.)(?<!\bMrs\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|sq|vs)\.)(?! M\.)(?!(?<=\.\w\.) [^A-Z])(?:\*\*|\")?(?=\s|$)"
+    r"\.(?<!approx\.)(?<!\bMrs\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Rs|sq|vs)\.)(?! M\.)(?!(?<=\.\w\.) [^A-Z])(?:\*\*|\")?(?=\s|$)"
 )
 SENTENCE_END = re.compile(rf"[\n。！？]|</\w+>|[?!](?=[\s*]|$)|{_FULL_STOP}")
 LONGEST_ANSWER = 400

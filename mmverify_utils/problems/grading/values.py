@@ -27,20 +27,25 @@ _UNIT_NAMES = {
 _UNITS = {unit: re.compile(f"{unit}|{names}") for unit, names in _UNIT_NAMES.items()}
 _SYNONYMS = {"是": "yes", "是的": "yes", "否": "no", "不是": "no", "true": "yes", "false": "no", "grey": "gray"}
 
-QUANTITY = rf"(?:{NUMERAL}|\\?(?:frac|sqrt|pi)(?![a-z])|[-+*/^(){{}}\[\] ])+"
-NUMBER_WORD = "|".join(word.replace(" ", "[ -]") for word in sorted(WORDS, key=len, reverse=True) if word.isascii())
-ROUGHLY = r"(?:(?:approximately|approx\.?|about|around|roughly|exactly|only|just|equal to|a total of) |大?约为?|≈ ?)*"
+QUANTITY = rf"(?>{NUMERAL}|\\?(?:frac|sqrt|pi)(?![a-z])|[-+*/^(){{}}\[\] ])+"
+_BELOW_100 = "|".join(word.replace(" ", "[ -]") for word in sorted(WORDS, key=len, reverse=True) if word.isascii())
+NUMBER_WORD = rf"(?:{_BELOW_100})\b(?: hundred(?:(?: and)? (?:{_BELOW_100})\b)?)?"
+_FILLERS = r"approximately|approx\.?|about|around|roughly|exactly|only|just|equal to|a total of|Rs\.?|USD?"
+ROUGHLY = rf"(?:(?:{_FILLERS}) |大?约为?|≈ ?)*"
 _ROUGHLY = re.compile(ROUGHLY, re.IGNORECASE)
-_WORD = re.compile(rf"(negative |minus )?((?:{NUMBER_WORD})\b|[零两一二三四五六七八九十]+(?=$|[个只条种]))", re.I)
+_WORD = re.compile(rf"(negative |minus |负)?({NUMBER_WORD}|\d|[零两一二三四五六七八九十]+(?=$|[个只条种]))", re.I)
 # After a number, a lone letter is a variable unless it is a common unit; a second number makes it something else.
 _UNIT = (
-    r"(?:[%°Ω]|[mgshlLNJVWKA]\b|(?<= )[a-zA-Z]{2}|[kcmd]m|[km]g|ft|st|nd|rd|th|[一-鿿])(?:\^ ?\{?-?\d\}?|[^\d\\=+])*"
+    r"(?:[%°Ω]|[mgshlLNJVWKA]\b|(?<= )[a-zA-Z]{2}|[kcmd]m|[km]g|ft|st|nd|rd|th|[一-鿿])"
+    r"(?:\^ ?\{?-?\d\}?|[^\d\\=+])*+"
 )
-_MEASURE = re.compile(rf"({QUANTITY})((?!or |and |to |sin|cos|tan|log|ln){_UNIT})?")
+_NOT_UNIT = r"(?:or|and|to|sin|cos|tan|log|ln|squared|cubed|point|dozen|(?:third|fourth|fifth|sixth|eighth|tenth)s?)\b"
+_MEASURE = re.compile(rf"({QUANTITY})((?!{_NOT_UNIT}){_UNIT})?")
 _TIME = re.compile(r"0?(\d{1,2})(:\d\d)? ?([ap])\.? ?m", re.IGNORECASE)
 _RANGE = re.compile(r"[\d.]+%?-[\d.]+")
+# What stands left of "=" only names the value if it has no operator, or no variable.
 _LABEL = re.compile(r"(?:[^-+*/^<>=]|(?<=[a-z]{2})-)*|(?:[^a-zA-Z]|\\[a-z]+|[a-zA-Z]{2,})*+")
-_SEPARATOR = re.compile(r",? (?:and|or|&) |[和或]|;|(?<!\d),|,(?!\d{3}(?!\d))", re.IGNORECASE)
+_SEPARATOR = re.compile(r",? (?<!hundred )(?:and|or|&) |[和或]|;|(?<!\d),|,(?!\d{3}(?!\d))", re.IGNORECASE)
 _SYMBOLIC = re.compile(r"[\\^=<>+*/|(\[]|\d ?[a-z]\b|\b[a-z] ?-|- ?[a-z]\b")
 _PROSE = re.compile(r"(?<![\\a-zA-Z{])(?!sqrt|frac|arc|[cs][oi][sn]h)[a-zA-Z]{4}")
 
@@ -55,11 +60,16 @@ class Value:
     readings: tuple[str, ...] = ()  # 25% may be asked for as 25 or as 0.25
     unit: str = ""
     symbolic: bool = False  # only algebra can tell what else equals it
+    several: bool = False
 
     def matches(self, other: "Value") -> bool:
         if self.unit and other.unit and self.unit != other.unit:
             return False
         return self.key in (other.key, *other.readings) or other.key in self.readings
+
+
+# A refusal or a hedge is the last word: no earlier answer stands in for it.
+WITHHELD = Value("", "")
 
 
 @lru_cache(maxsize=4096)
@@ -80,9 +90,7 @@ def parse(text: str, precision: int | None = None) -> Value:
 
 
 def _number(text: str, precision: int | None) -> Value | None:
-    digits = _ROUGHLY.sub("", text, count=1)
-    if (word := _WORD.match(digits)) and (numeral := WORDS.get(word[2].lower().replace("-", " "))):
-        digits = "-" * bool(word[1]) + numeral + digits[word.end() :]
+    digits = _in_digits(_ROUGHLY.sub("", text, count=1))
     measure = _MEASURE.fullmatch(digits)
     if not measure or _RANGE.match(digits) or (number := evaluate(measure[1])) is None:
         return None
@@ -94,6 +102,15 @@ def _number(text: str, precision: int | None) -> Value | None:
         return Value(f"{key}|{scaled}", text, number, (key, scaled))
     unit = next((unit for unit, names in _UNITS.items() if names.fullmatch(name)), "")
     return Value(key, text, number, unit="" if (measure[2] or "").startswith("in ") else unit)
+
+
+def _in_digits(text: str) -> str:
+    """Replace a number in words that opens the text."""
+    if not (word := _WORD.match(text)):
+        return text
+    hundreds, _, rest = word[2].lower().replace("-", " ").replace(" and", "").rpartition(" hundred")
+    numeral = WORDS.get(rest.strip(), rest)
+    return "-" * bool(word[1]) + (WORDS[hundreds] + numeral.zfill(2) if hundreds else numeral) + text[word.end() :]
 
 
 def _equation(text: str, precision: int | None) -> Value | None:
@@ -133,4 +150,4 @@ def _collection(text: str, precision: int | None) -> Value | None:
     if len(set(names)) == len(parts):  # x = 1, y = 2 differs from x = 2, y = 1
         keys = [f"{name}={key}" for name, key in zip(names, keys, strict=True)]
     key = text[0] + ",".join(keys) + text[-1] if ordered else "{" + ",".join(sorted(keys)) + "}"
-    return Value(key, text, symbolic=any(item.symbolic for item in items))
+    return Value(key, text, symbolic=any(item.symbolic for item in items), several=True)

@@ -203,6 +203,8 @@ MULTIPLE_CHOICE = [
     (("Yes", "No"), "The answer is definitely no, it has no cars or vans.", "No"),
     (("Yes", "No"), "The answer is yes, or no.", "Yes", NONE),
     (("Frogs", "Deer"), "So it is the frog.", "Frogs"),
+    (("Correct", "Incorrect"), "The answer is: Incorrect. The correct answer is 8.", "Incorrect"),
+    (("Correct", "Incorrect"), "The answer is 8.\nVerdict: Correct", "Correct"),
     (("True", "False"), "Yes, it does.", "True"),
     (("5 cm", "5 m"), "The answer is 5 metres.", "5 m"),
     (("5 cm", "5 m"), "The answer is 5.", "5 m", WRONG),

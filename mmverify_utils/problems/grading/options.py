@@ -87,6 +87,11 @@ def mentioned(sentence: str, choices: tuple[str, ...]) -> list[Value]:
     return found
 
 
+def wordy(choices: tuple[str, ...]) -> bool:
+    """Whether there are options and none of them could be a number."""
+    return bool(choices) and not any(re.search(r"[\d\\π]", choice) for choice in choices)
+
+
 def denied(sentence: str, found: re.Match[str]) -> bool:
     return bool(_NEGATED.search(sentence[max(0, found.start() - 12) : found.start()]))
 

@@ -82,13 +82,12 @@ def read_sentence(sentence: str, choices: tuple[str, ...], precision: int | None
         return parse(word[1])
     if REFUSAL.search(sentence):
         return options.only([o for o in options.mentioned(sentence, choices) if REFUSAL.search(o.text)]) or WITHHELD
-    in_words = bool(choices) and not any(re.search(r"[\d\\π]", choice) for choice in choices)
     premise = _PREMISE.match(sentence)
     for claim in (sentence[premise.end() :], sentence) if premise else (sentence,):
         for part in dict.fromkeys((_REMARK.split(claim, maxsplit=1)[0], claim)):
             if cited := options.mentioned(part, choices):
                 return options.only(cited)
-            if not in_words and (value := find_figure(part, precision, needs_verb=part != claim)):
+            if not options.wordy(choices) and (value := find_figure(part, precision, needs_verb=part != claim)):
                 return value
     name = _NAME.search(sentence)
     value = read_phrase(name[1], choices, precision, boxed=True) if name else None

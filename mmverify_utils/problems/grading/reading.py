@@ -33,13 +33,12 @@ def _stated(text: str, choices: tuple[str, ...], precision: int | None) -> tuple
         phrase = plain(statement)
         if not (value := read_phrase(phrase, choices, precision, boxed)):
             continue
-        # A boxed value may be only the working behind an option that was already chosen by its letter.
-        if working[0] and boxed:
-            continue
-        if working[0]:
-            chosen = options.letter(phrase) and not _SECOND_THOUGHT.search(text, position, working[1])
-            return (value, position) if chosen else working
-        working = (value, position)
-        if not (boxed and choices) or options.letter(phrase):
-            break
+        chosen = options.letter(phrase) or (options.wordy(choices) and value in options.options(choices))
+        if working[0] is None:
+            working = (value, position)
+            # A box, or a number among options in words, may be only the working behind an option chosen earlier.
+            if chosen or not ((boxed and choices) or (value.number is not None and options.wordy(choices))):
+                break
+        elif not boxed:
+            return (value, position) if chosen and not _SECOND_THOUGHT.search(text, position, working[1]) else working
     return working

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 _CUE = re.compile(
     r"\\(?:boxed|fbox) ?(?P<box>\{)|<(?:final_)?answer>|<conclusion>|^#### (?=[-$]?[\d.,/]+$)"
-    r"|(?:answer|(?:correct|right|best|closest) (?:option|choice))s?"
+    r"|(?:answer|verdict|judge?ment|(?:correct|right|best|closest) (?:option|choice))s?"
     r"(?: letter| (?:to|for) (?:the|this|your) (?:question|problem)(?: \"[^\"\n]{1,300}\")?)?"
     r"(?:,? (?:is|are|would be|should be|must be|will be)\b|[*\" ]{0,3}(?:[:：=]| [-–—] )|\**(?<!the answer)$)"
     r"|(?:答案|正确选项)(?:应该?)?(?:[是为選选]|\**[:：])|(?:故|所以|因此|应)选择?|^选|i (?:choose|pick|select)\b",

@@ -1,4 +1,12 @@
-"""The error that a user can fix."""
+"""Errors that a user can fix, and how they are shown."""
+
+import errno
+import re
+import sys
+
+_FULL = re.compile(
+    "No space left on device|database or disk is full|not enough space on the disk|enforce fail at inline_container"
+)
 
 
 class UserError(Exception):
@@ -7,3 +15,32 @@ class UserError(Exception):
     def _render_traceback_(self) -> list[str]:
         """Jupyter shows these lines in place of a traceback."""
         return [str(self)]
+
+
+def explain(error: BaseException) -> str | None:
+    """What to tell the user, if this is a failure that they can fix."""
+    if isinstance(error, UserError):
+        return str(error)
+    # torch, safetensors, SQLite and the Hub's client each wrap a full disk in an error of their own.
+    cause: BaseException | None = error
+    while cause:
+        if getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or _FULL.search(str(cause)):
+            return "The disk is full. Free some space, or choose another with --out, and run the same command: finished work is kept."
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
+        return f"Cannot use {error.filename}: {error.strerror}. Choose another path."
+    return None
+
+
+def explain_system_errors() -> None:
+    """In a notebook, show `explain`'s message in place of a traceback."""
+    if "IPython" not in sys.modules or not (shell := sys.modules["IPython"].get_ipython()):
+        return
+
+    def show(_: object, kind: type, error: BaseException, traceback: object, tb_offset: int | None = None) -> None:
+        message = explain(error)
+        shell.showtraceback(
+            (UserError, UserError(message), None) if message else (kind, error, traceback), tb_offset=tb_offset
+        )
+
+    shell.set_custom_exc((Exception,), show)

@@ -19,5 +19,12 @@ def progress(label: str, total: int, done: int = 0) -> Any:
     # In a log file each update is a new line, so update rarely.
     pause = 0.5 if stream and stream.isatty() else 60
     return tqdm(
-        desc=f"  {label}", total=total, initial=done, leave=False, file=stream, delay=2 * pause, mininterval=pause, smoothing=0
+        desc=f"  {label}",
+        total=total,
+        initial=done,
+        leave=False,
+        file=stream,
+        delay=2 * pause,
+        mininterval=pause,
+        smoothing=0,
     )

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol
@@ -81,10 +81,13 @@ class Example:
     picture: Picture | None = None
 
 
+Batches = Generator[list[tuple[int, Reply]], None, None]
+
+
 class Backend(Protocol):
     """What answers the requests that the store lacks."""
 
-    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Batches:
         """Yield (position in `requests`, reply) pairs as they finish, in any order. Each yield is stored at once.
 
         `adapter` is a peft folder, named after the digest of its weights. A call that fails is never yielded.

@@ -26,7 +26,9 @@ def unload() -> None:
 
 
 class Machine:
-    def __init__(self, folder: Path, hardware: Hardware, endpoints: Mapping[str, Endpoint], spending_cap: float) -> None:
+    def __init__(
+        self, folder: Path, hardware: Hardware, endpoints: Mapping[str, Endpoint], spending_cap: float
+    ) -> None:
         self.folder, self.hardware, self.endpoints, self.spending_cap = folder, hardware, endpoints, spending_cap
 
     def local(self, spec: ModelSpec) -> "Local":
@@ -36,6 +38,15 @@ class Machine:
             unload()
             _loaded[spec, self.hardware] = Local(spec, self.hardware)
         return _loaded[spec, self.hardware]
+
+    @property
+    def spent(self) -> float:
+        """US dollars. Only a run with endpoints can have paid, so no other needs their client imported."""
+        if not self.endpoints:
+            return 0.0
+        from mmverify_utils.models.served import Budget
+
+        return Budget(self.folder, self.spending_cap).spent
 
     def backend(self, spec: ModelSpec) -> Backend:
         if not spec.endpoint:

@@ -1,6 +1,7 @@
 """The one interface that the method sees. A model loads only when the store lacks one of its calls."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
@@ -55,6 +56,7 @@ class Model:
     spec: ModelSpec
     host: Host = field(repr=False)
     store: Store = field(repr=False)
+    seed: int = 0  # for its sampling and its training
     adapter: Adapter | None = None
     stored: bool = True
     _retrain: Callable[[], Adapter] | None = field(default=None, repr=False)
@@ -64,6 +66,11 @@ class Model:
         s = self.spec
         where = ["endpoint", s.endpoint] if s.endpoint else [s.revision, s.four_bit]
         return digest([s.name, where, s.min_pixels, s.max_pixels, self.adapter and self.adapter.digest])
+
+    @property
+    def trained_tokens(self) -> int:
+        """In its latest training stage."""
+        return self.adapter.tokens if self.adapter else 0
 
     def live(self) -> "Model":
         """The same model for a worked example: it bypasses the store."""
@@ -76,26 +83,35 @@ class Model:
         replies: dict[str, Any] = self.store.get(keys) if self.stored else {}
         missing = {key: request for key, request in zip(keys, requests, strict=True) if key not in replies}
         if missing:
+            if self.stored:
+                self.store.allow(
+                    f"{len(missing)} calls to {self.spec.name} ({label}), such as {next(iter(missing.values())).turns!r:.300}"
+                )
             weights = self.weights()
             if self.identity != identity:
                 return self.generate(requests, label)
             order = list(missing)
             batches = self.host.backend(self.spec).generate(list(missing.values()), weights)
-            with progress(label, len(missing)) as bar:
+            with (
+                progress(
+                    f"{label} ({len(keys) - len(missing):,} of {len(keys):,} stored or repeated)", len(missing)
+                ) as bar,
+                closing(batches),
+            ):
                 for batch in batches:
                     new = {order[position]: astuple(reply) for position, reply in batch}
                     replies |= self.store.put(new) if self.stored else new
                     bar.update(len(new))
         return [Reply(*replies[key]) for key in keys]
 
-    def train(self, examples: Sequence[Example], training: Training, seed: int, tokens: int = 0) -> "Model":
+    def train(self, examples: Sequence[Example], training: Training, tokens: int = 0) -> "Model":
         """A new model, trained on from this one's adapter."""
 
         def key() -> str:
             data = [digest([example.turns, example.picture and example.picture.key]) for example in examples]
             # Training is always local, so the endpoint that samples the model is no part of it.
             weights = replace(self, spec=self.spec.model_copy(update={"endpoint": ""})).identity
-            return digest([TRAINING_VERSION, weights, data, training.model_dump(), seed, tokens])
+            return digest([TRAINING_VERSION, weights, data, training.model_dump(), self.seed, tokens])
 
         def make(again: bool = False) -> Adapter:
             parent, name = self.weights(), key()
@@ -103,11 +119,12 @@ class Model:
             folder.parent.mkdir(exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
                 if again or not (found := self.store.get([name])):  # another process may have just finished it
-                    job = Job(self.spec, examples, training, seed, tokens, parent, folder)
+                    job = Job(self.spec, examples, training, self.seed, tokens, parent, folder)
                     found = self.store.put({name: asdict(self.host.train(job, self.store.folder / "adapters"))}, again)
             return _adapter(found[name])
 
-        found = self.store.get([key()])
+        if not (found := self.store.get([key()])):
+            self.store.allow(f"the training of {self.spec.name} on {len(examples)} examples")
         adapter = _adapter(*found.values()) if found else make()
         return replace(self, adapter=adapter, _retrain=lambda: make(again=True))
 

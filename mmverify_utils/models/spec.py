@@ -1,5 +1,6 @@
 """Which model plays a role, and where it runs."""
 
+from pathlib import PurePath
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -36,6 +37,10 @@ class ModelSpec(Section):
     max_pixels: int = Field(1280 * 28 * 28, ge=1)
     input_price: float = Field(0, ge=0)  # US dollars per million tokens
     output_price: float = Field(0, ge=0)
+
+    @property
+    def short_name(self) -> str:
+        return PurePath(self.name).name
 
 
 class Training(Section):

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
@@ -19,10 +19,13 @@ class Store:
     """Writes to `folder`, and reads through `others`, which map a finished run folder to the origin it reports.
 
     With `redo`, whatever was stored before this object was made counts as missing, and is replaced.
+    `complete` says that the others should hold every call.
     """
 
-    def __init__(self, folder: Path, others: Mapping[Path, str] | None = None, redo: bool = False) -> None:
-        self.folder = folder
+    def __init__(
+        self, folder: Path, others: Mapping[Path, str] | None = None, redo: bool = False, complete: bool = False
+    ) -> None:
+        self.folder, self.complete = folder, complete
         self.origins = {folder: "live", **(others or {})}
         self.found: Counter[str] = Counter()  # replies read, by origin
         self.made = 0
@@ -63,6 +66,24 @@ class Store:
             if self._redone is not None:
                 self._redone.update(replies)
             return _select(database, list(replies))
+
+    def allow(self, call: str) -> None:
+        """Called before work that the store lacks. In a replay, that would silently cost hours."""
+        if self.complete:
+            raise UserError(
+                f"The record lacks {call}, though the settings are its own: the code or a prompt has changed. "
+                "To compute what is missing, set record=partial (`--set record=partial`); to compute it all, use --fresh."
+            )
+
+    def totals(self, origins: Container[str]) -> tuple[int, int]:
+        """The sampling calls held by the folders of these origins, and the tokens that they generated."""
+        query = "SELECT count(*), total(json_extract(reply, '$[1]')) FROM calls WHERE reply LIKE '[%'"
+        calls = tokens = 0
+        for folder in (folder for folder, origin in self.origins.items() if origin in origins):
+            with closing(self._open(folder)) as database:
+                found = database.execute(query).fetchone()
+            calls, tokens = calls + found[0], tokens + int(found[1])
+        return calls, tokens
 
     def adapter(self, digest: str) -> Path | None:
         """The peft folder with these weights, if this run or one that it reads through has it."""

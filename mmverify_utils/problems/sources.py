@@ -14,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from mmverify_utils.errors import UserError
 from mmverify_utils.problems import schemas
 from mmverify_utils.problems.copies import Copy
+from mmverify_utils.problems.drawn.sets import FAMILIES
 from mmverify_utils.problems.problem import Problem
 from mmverify_utils.problems.rows import Row
 
@@ -33,7 +34,10 @@ class Source(BaseModel):
         if self.name == "mathv360k":
             if not (self.path or self.config):
                 raise ValueError("'mathv360k' needs a config, such as \"Geometry3K\"")
-        elif self.name != "drawn" and self.config not in ("", *(known := schemas.CONFIGS.get(self.name, ()))):
+        elif self.config not in (
+            "",
+            *(known := FAMILIES if self.name == "drawn" else schemas.CONFIGS.get(self.name, ())),
+        ):
             raise ValueError(f"'{self.name}' has no config '{self.config}'; it has {', '.join(known) or 'none'}")
         return self
 
@@ -51,6 +55,13 @@ def read_source(source: Source, seed: int) -> list[Problem]:
     with ExitStack() as stack:
         rows, build = schemas.READERS[source.name](Copy(source.name, source.path, stack), source.config, source.size)
         return [build(id, row) for id, row in _sample(rows, source, seed)]
+
+
+def probe(source: Source) -> None:
+    """Read one row, which shows that the source can be reached and has the right columns."""
+    with ExitStack() as stack:
+        rows, _ = schemas.READERS[source.name](Copy(source.name, source.path, stack), source.config, 1)
+        next(_sample(rows, source.model_copy(update={"size": 0}), 0))
 
 
 def read_judged(source: Source, seed: int) -> list[tuple[Problem, str, bool]]:

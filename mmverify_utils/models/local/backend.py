@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from mmverify_utils.errors import UserError
-from mmverify_utils.models.calls import Reply, Request, Sampling
+from mmverify_utils.models.calls import Batches, Reply, Request, Sampling
 from mmverify_utils.models.local import plain
 from mmverify_utils.models.local.decoder import Decoder
 from mmverify_utils.models.local.drafts import Draft
@@ -34,7 +34,7 @@ class Local:
     def encode(self, picture: Picture | None) -> Encoded | None:
         return self.vision.encode(picture) if picture else None
 
-    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Batches:
         groups: dict[Sampling, dict[int, Request]] = {}
         for owner, request in enumerate(requests):
             groups.setdefault(request.sampling, {})[owner] = request

@@ -42,7 +42,7 @@ def _fuse(layers: list[Any], training: bool, copy: bool) -> Projection:
     def project(x: Tensor) -> Tensor:
         down = torch.cat([layer.lora_A.default.weight for layer in layers]).to(x.dtype)
         up = torch.block_diag(*[layer.lora_B.default.weight for layer in layers]).to(x.dtype)
-        return torch.addmm(frozen.forward(x), x @ down.T, up.T, alpha=layers[0].scaling["default"])
+        return frozen.forward(x).addmm_(x @ down.T * layers[0].scaling["default"], up.T)
 
     return project
 
@@ -67,20 +67,25 @@ class Decoder:
             ]
         self.head = kernels.Frozen(model.get_output_embeddings().weight)
 
-    def additive(self, visible: np.ndarray) -> Tensor:
-        blocked = torch.from_numpy(~visible).to(self.network.device)
-        return torch.zeros_like(blocked, dtype=self.network.dtype).masked_fill_(blocked, -torch.inf)
+    def attention(self, visible: np.ndarray) -> kernels.Attention:
+        return kernels.Attention(
+            torch.from_numpy(visible).to(self.network.device), self.heads, self.key_heads, self.network.dtype
+        )
 
     def among(self, visible: np.ndarray) -> Attend:
         """Attention among the tokens being run, with no cache."""
-        mask = self.additive(visible)[None, None]
-        return lambda _, *parts: kernels.attend(*(x.transpose(0, 1)[None] for x in parts), mask=mask)[0].transpose(0, 1)
+        attention = self.attention(visible[None])
+        return lambda _, queries, keys, values: attention(
+            queries[None], keys.transpose(0, 1)[None], values.transpose(0, 1)[None]
+        )[0]
 
     def __call__(self, x: Tensor, positions: Tensor, attend: Attend, keep: Tensor | slice = slice(None)) -> Tensor:
         """Logits for the `keep` rows of embeddings `x` [tokens, width]."""
         positions = positions.to(x.device)
         spatial = self.network.config.model_type in QWEN_VL
-        cos, sin = (part[0, :, None] for part in self.text.rotary_emb(x, positions[:, None] if spatial else positions[:1]))
+        cos, sin = (
+            part[0, :, None] for part in self.text.rotary_emb(x, positions[:, None] if spatial else positions[:1])
+        )
         sin = torch.cat([-sin[..., : self.width // 2], sin[..., self.width // 2 :]], -1)
         for number in range(len(self.projections)):
             last = number == len(self.projections) - 1

@@ -33,9 +33,9 @@ def choose(hardware: Hardware) -> tuple[torch.device, torch.dtype]:
 def reuse_freed_memory() -> None:
     """glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one."""
     if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_threshold = ctypes.CDLL(None).mallopt, -1, -3
-        mallopt(trim_threshold, 512 << 20)
-        mallopt(mmap_threshold, 32 << 20)
+        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
+        mallopt(trim_threshold, 1 << 30)
+        mallopt(mmap_max, 0)
 
 
 def can_pack(weight: Tensor) -> bool:
@@ -43,16 +43,22 @@ def can_pack(weight: Tensor) -> bool:
         return False
     if not torch.cpu.get_capabilities().get("avx2"):
         return False
-    return weight.dtype == torch.float32 or (weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported())
+    return weight.dtype == torch.float32 or (
+        weight.dtype == torch.bfloat16 and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    )
 
 
 class Frozen(nn.Module):
     """A linear layer that never learns. On x86 its weight is laid out for oneDNN once, not on every call."""
 
-    def __init__(self, weight: Tensor, bias: Tensor | None = None) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> None:
+        """With `gelu`, the tanh GELU is applied in the same pass. It is for the image encoder, which needs no gradient."""
         super().__init__()
+        self.gelu = gelu
         self.packed, self.offset = can_pack(weight), bias
-        self.matrix = torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 128) if self.packed else weight
+        self.matrix = (
+            torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 128) if self.packed else weight
+        )
 
     @cached_property
     def transposed(self) -> "Frozen":
@@ -60,10 +66,12 @@ class Frozen(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.packed:
-            return functional.linear(x, self.matrix, self.offset)
+            x = functional.linear(x, self.matrix, self.offset)
+            return functional.gelu(x, approximate="tanh") if self.gelu else x
         if x.requires_grad and torch.is_grad_enabled():
             return _Product.apply(x, self)
-        return torch.ops.mkldnn._linear_pointwise(x, self.matrix, self.offset, "none", [], "")
+        then, form = ("gelu", "tanh") if self.gelu else ("none", "")
+        return torch.ops.mkldnn._linear_pointwise(x, self.matrix, self.offset, then, [], form)
 
 
 class _Product(torch.autograd.Function):
@@ -77,19 +85,35 @@ class _Product(torch.autograd.Function):
         return context.layer.transposed(gradient), None
 
 
-def attend(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> Tensor:
-    """Queries [batch, heads, rows, width] on keys [batch, fewer heads, tokens, width], under an additive mask."""
-    if queries.device.type != "cpu":  # a GPU's masked kernels want as many key heads as query heads
-        batch, heads, rows, width = queries.shape
-        repeats = heads // keys.shape[1]
-        folded = queries.reshape(batch, -1, repeats * rows, width)
-        result = functional.scaled_dot_product_attention(folded, keys, values, mask.repeat(1, 1, repeats, 1))
-        return result.reshape(queries.shape)
-    return functional.scaled_dot_product_attention(queries, keys, values, mask, enable_gqa=True)
+class Attention:
+    """Queries [lanes, rows, heads, width] on keys [lanes, key heads, slots, width], as `visible` [lanes, rows, slots] allows.
+
+    The query heads that share a key head are folded into its rows, so each key is read once.
+    """
+
+    def __init__(self, visible: Tensor, heads: int, key_heads: int, dtype: torch.dtype) -> None:
+        mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
+        self.mask = mask.repeat_interleave(heads // key_heads, 1)[:, None]
+        # Two plain products use a CPU's bf16 instructions, which the fused kernel does not; but their scores take memory.
+        self.by_products = visible.device.type == "cpu" and dtype == torch.bfloat16 and visible.numel() <= 1 << 20
+        if self.by_products:
+            self.mask = self.mask.expand(-1, key_heads, -1, -1).flatten(0, 1)
+
+    def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        (lanes, rows, _, width), key_heads = queries.shape, keys.shape[1]
+        folded = queries.unflatten(2, (key_heads, -1)).transpose(1, 2).flatten(2, 3)
+        if self.by_products:
+            scores = torch.baddbmm(self.mask, folded.flatten(0, 1), keys.flatten(0, 1).mT, alpha=width**-0.5)
+            result = scores.softmax(-1) @ values.flatten(0, 1)
+        else:
+            result = functional.scaled_dot_product_attention(folded, keys, values, self.mask)
+        return result.reshape(lanes, key_heads, rows, -1, width).transpose(1, 2).flatten(2, 3)
 
 
-def attend_by_head(_: nn.Module, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scaling: float, **__: Any) -> tuple[Tensor, None]:
-    """The image encoder's attention in bf16 on a CPU, where torch's fused kernel does not use the bf16 instructions."""
+def attend_by_head(
+    _: nn.Module, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scaling: float, **__: Any
+) -> tuple[Tensor, None]:
+    """The image encoder's attention as plain products, a head at a time so that its scores stay in the processor's cache."""
     heads = []
     for q, k, v in zip((queries * scaling).unbind(1), keys.unbind(1), values.unbind(1), strict=True):
         scores = q @ k.mT

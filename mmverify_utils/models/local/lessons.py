@@ -59,7 +59,11 @@ class Lessons:
             tree.add(ids, i)
             sources += tree.paths[-1][start - 1 : -1]
             targets += ids[start:]
-        return {"inputs": (tree, torch.tensor(sources)), "labels": torch.tensor(targets), "shift_labels": torch.tensor(targets)}
+        return {
+            "inputs": (tree, torch.tensor(sources)),
+            "labels": torch.tensor(targets),
+            "shift_labels": torch.tensor(targets),
+        }
 
 
 class Loss(torch.nn.Module):

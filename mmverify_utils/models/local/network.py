@@ -1,6 +1,7 @@
 """A loaded checkpoint. Nothing ever changes it, so an interrupt cannot leave it half adapted."""
 
 import copy
+import logging
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import chain
@@ -9,36 +10,37 @@ from typing import Any
 
 import torch
 import transformers
-from huggingface_hub.errors import HFValidationError
 
 from mmverify_utils.errors import UserError
 from mmverify_utils.models.calls import defuse
-from mmverify_utils.models.local import kernels
+from mmverify_utils.models.local import hub, kernels
 from mmverify_utils.models.spec import Hardware, ModelSpec
 
 QWEN_VL = ("qwen2_vl", "qwen2_5_vl")
 FAST = ("idefics3", "llama", "qwen2", *QWEN_VL)
 
 
+def loader(config: Any) -> Any:
+    return (
+        transformers.AutoModelForImageTextToText
+        if hasattr(config, "vision_config")
+        else transformers.AutoModelForCausalLM
+    )
+
+
 class Network:
     def __init__(self, spec: ModelSpec, hardware: Hardware) -> None:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
+        logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
         kernels.reuse_freed_memory()
         self.spec, self.hardware = spec, hardware
         self.device, self.dtype = kernels.choose(hardware)
-        try:
+        with hub.explained(spec):
             self.config = transformers.AutoConfig.from_pretrained(spec.name, revision=spec.revision)
             self.sees = hasattr(self.config, "vision_config")
             self.processor = self._load_processor()
             self.model = self._load_model()
-        except (OSError, HFValidationError) as error:
-            if getattr(error, "errno", None):
-                raise
-            raise UserError(
-                f"Could not load the model {spec.name}: {str(error).splitlines()[0]}\n"
-                "Check its name. The first use downloads it from the Hugging Face Hub, so it needs a network."
-            ) from error
         self.tokenizer = getattr(self.processor, "tokenizer", self.processor)
         text = self.config.get_text_config()
         self.context: int = getattr(text, "max_position_embeddings", self.tokenizer.model_max_length)
@@ -73,11 +75,19 @@ class Network:
                 bnb_4bit_compute_dtype=self.dtype,
                 llm_int8_skip_modules=["lm_head", "model.visual", "model.vision_model", "model.connector"],
             )
-        loader = transformers.AutoModelForImageTextToText if self.sees else transformers.AutoModelForCausalLM
-        model = loader.from_pretrained(
+        model = loader(self.config).from_pretrained(
             self.spec.name, revision=self.spec.revision, dtype=self.dtype, device_map={"": self.device}, **options
         )
         return model.eval().requires_grad_(False)
+
+    def save_processor(self, folder: Path) -> None:
+        """With our image settings, so that a server prepares pictures as training did."""
+        if self.config.model_type not in QWEN_VL:
+            self.processor.save_pretrained(folder)
+            return
+        self.processor.image_processor.save_pretrained(folder)
+        self.tokenizer.chat_template = self.processor.chat_template
+        self.tokenizer.save_pretrained(folder)
 
     def twin(self, module: Any = None) -> Any:
         """A copy of the model's modules that shares its tensors, and so costs no memory."""
@@ -92,7 +102,11 @@ class Network:
         from peft import PeftModel
 
         return PeftModel.from_pretrained(
-            self.twin(), str(adapter), is_trainable=trainable, strict_adapter_check="error", torch_device=str(self.device)
+            self.twin(),
+            str(adapter),
+            is_trainable=trainable,
+            strict_adapter_check="error",
+            torch_device=str(self.device),
         )
 
     @cached_property
@@ -102,7 +116,9 @@ class Network:
 
     def require_sight(self) -> None:
         if not self.sees:
-            raise UserError(f"{self.spec.name} reads only text, but this role is shown pictures. Choose a vision model.")
+            raise UserError(
+                f"{self.spec.name} reads only text, but this role is shown pictures. Choose a vision model."
+            )
 
     def render(self, turns: Sequence[str], picture: bool, closed: bool = False) -> str:
         """The chat as text, open for the model to write on unless `closed`."""
@@ -130,7 +146,9 @@ class Network:
 
         def spellings(word: str) -> list[int]:
             forms = [space + form for space in ("", " ") for form in (word, word.lower(), word.upper())]
-            return sorted({ids[0] for ids in self.tokenizer(forms, add_special_tokens=False).input_ids if len(ids) == 1})
+            return sorted(
+                {ids[0] for ids in self.tokenizer(forms, add_special_tokens=False).input_ids if len(ids) == 1}
+            )
 
         return spellings("Yes"), spellings("No")
 
@@ -146,7 +164,9 @@ def _qwen_processor(spec: ModelSpec) -> Any:
     class ImagesOnly(transformers.Qwen2VLProcessor):
         def __init__(self, image_processor: Any, tokenizer: Any, chat_template: str | None = None, **_: Any) -> None:
             self.image_token, self.video_token = "<|image_pad|>", "<|video_pad|>"
-            self.image_token_id, self.video_token_id = tokenizer.convert_tokens_to_ids([self.image_token, self.video_token])
+            self.image_token_id, self.video_token_id = tokenizer.convert_tokens_to_ids(
+                [self.image_token, self.video_token]
+            )
             transformers.ProcessorMixin.__init__(self, image_processor, tokenizer, chat_template=chat_template)
 
     size = {"shortest_edge": spec.min_pixels, "longest_edge": spec.max_pixels}

@@ -13,11 +13,16 @@ from mmverify_utils.models.local.network import Network
 from mmverify_utils.problems.problem import Picture
 
 
-def inputs(network: Network, turns: Sequence[str], picture: Picture | None, closed: bool = False, copies: int = 1) -> Any:
+def inputs(
+    network: Network, turns: Sequence[str], picture: Picture | None, closed: bool = False, copies: int = 1
+) -> Any:
     images = {"images": [[picture.open()]] * copies} if picture else {}
     text = [network.render(turns, bool(picture), closed)] * copies
     batch = network.processor(text=text, add_special_tokens=False, return_tensors="pt", **images)
-    return {name: value.to(network.device, network.dtype if value.is_floating_point() else None) for name, value in batch.items()}
+    return {
+        name: value.to(network.device, network.dtype if value.is_floating_point() else None)
+        for name, value in batch.items()
+    }
 
 
 def labelled(network: Network, example: Example) -> dict[str, Tensor]:
@@ -30,7 +35,9 @@ def labelled(network: Network, example: Example) -> dict[str, Tensor]:
     return batch
 
 
-def generate(network: Network, model: Any, requests: dict[int, Request], max_rows: int) -> Iterator[list[tuple[int, Reply]]]:
+def generate(
+    network: Network, model: Any, requests: dict[int, Request], max_rows: int
+) -> Iterator[list[tuple[int, Reply]]]:
     """A batch is the samples of one prompt, so it needs no padding."""
     prompts: dict[tuple[Any, ...], list[int]] = {}
     for owner, request in requests.items():

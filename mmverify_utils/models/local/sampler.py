@@ -11,12 +11,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mmverify_utils.models.local import kernels
 from mmverify_utils.models.local.decoder import Decoder
 from mmverify_utils.models.local.drafts import Draft, advance
 from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.local.vision import Encoded
 
+STRIDE = 96  # slots by which the cache grows
 Planted = tuple[Tree, Encoded | None, list[Draft]]  # a draft for each of the tree's paths
 
 
@@ -39,9 +39,12 @@ class Sampler:
     def __init__(self, decoder: Decoder, max_rows: int, max_bytes: int) -> None:
         self.decoder, self.network, self.max_rows = decoder, decoder.network, max_rows
         self.lanes: list[Lane] = []
-        shape = (len(decoder.projections), 2, 0, decoder.key_heads, 0, decoder.width)
-        self.cache = torch.zeros(shape, dtype=self.network.dtype, device=self.network.device)
-        self.max_slots = max_bytes // (shape[0] * 2 * decoder.key_heads * decoder.width * self.cache.element_size())
+        # For each layer: [keys or values, lane, head, slot, width].
+        empty = torch.zeros(
+            2, 0, decoder.key_heads, 0, decoder.width, dtype=self.network.dtype, device=self.network.device
+        )
+        self.cache = [empty] * len(decoder.projections)
+        self.max_slots = max_bytes // (len(self.cache) * 2 * decoder.key_heads * decoder.width * empty.element_size())
 
     @torch.inference_mode()
     def run(self, trees: Iterator[Planted]) -> Iterator[list[Draft]]:
@@ -62,31 +65,34 @@ class Sampler:
         rows = sum(len(lane.rows) for lane in self.lanes)
         return not self.lanes or (rows < self.max_rows and (len(self.lanes) + 1) * most <= self.max_slots)
 
-    def _reserve(self, lanes: int, slots: int) -> None:
-        """Grow the cache by half at a time, since most lanes stay far below the most that they could need."""
-        old = self.cache
-        if lanes > old.shape[2] or slots > old.shape[4]:
-            slots = slots * 3 // 2 if slots > old.shape[4] else old.shape[4]
-            lanes = max(lanes, min(max(old.shape[2], lanes * 3 // 2), self.max_slots // slots))
-            self.cache = old.new_zeros((*old.shape[:2], lanes, old.shape[3], slots, old.shape[5]))
-            live = min(len(self.lanes), old.shape[2])
-            self.cache[:, :, :live, :, : old.shape[4]] = old[:, :, :live]
+    def _reserve(self, lanes: int, slots: int) -> int:
+        """Keep the cache barely longer than the longest lane, since attention is fastest over all of it. Return its length."""
+        (_, room, heads, length, width), fit = self.cache[0].shape, -(-slots // STRIDE) * STRIDE
+        if lanes <= room and fit <= length <= fit + STRIDE:
+            return length
+        room, kept = max(lanes, min(lanes + 2, self.max_slots // fit)), min(fit, length)
+        for layer, old in enumerate(self.cache):
+            self.cache[layer] = old.new_zeros(2, room, heads, fit, width)
+            self.cache[layer][:, : len(self.lanes), :, :kept] = old[:, : len(self.lanes), :, :kept]
+        return fit
 
     def _plant(self, tree: Tree, encoded: Encoded | None, drafts: list[Draft]) -> None:
         size, number, most = len(tree.tokens), len(self.lanes), _most(tree, drafts)
-        self._reserve(number + 1, size)
+        self._reserve(number + 1, max([size, *(lane.used for lane in self.lanes)]))
         visible = tree.visible()
         among = self.decoder.among(visible)
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            self.cache[layer, :, number, :, :size] = torch.stack([keys, values]).transpose(1, 2)
+            self.cache[layer][:, number, :, :size] = torch.stack([keys, values]).transpose(1, 2)
             return among(layer, queries, keys, values)
 
         embeddings, positions = tree.inputs(self.network, encoded)
         rows: dict[int, Row] = {}
         for path, draft in zip(tree.paths, drafts, strict=True):
             tip = path[-1]
-            rows.setdefault(tip, Row(np.pad(visible[tip], (0, most - size)), int(positions[0, tip]), [])).drafts.append(draft)
+            rows.setdefault(tip, Row(np.pad(visible[tip], (0, most - size)), int(positions[0, tip]), [])).drafts.append(
+                draft
+            )
         self.lanes.append(Lane(list(rows.values()), size, most, drafts))
         tips = torch.tensor(list(rows), device=self.network.device)
         self._advance(self.lanes[-1:], self.decoder(embeddings, positions, attend, tips))
@@ -94,9 +100,9 @@ class Sampler:
     def _step(self) -> None:
         """Run each row's latest token, and draw the next."""
         lanes, decoder = self.lanes, self.decoder
-        slots, height = max(lane.used + len(lane.rows) for lane in lanes), max(len(lane.rows) for lane in lanes)
-        self._reserve(len(lanes), slots)
-        visible = np.zeros((len(lanes), 1, height, slots), bool)
+        slots = self._reserve(len(lanes), max(lane.used + len(lane.rows) for lane in lanes))
+        height = max(len(lane.rows) for lane in lanes)
+        visible = np.zeros((len(lanes), height, slots), bool)
         visible[..., 0] = True  # a padding row must see something, or its softmax is NaN
         places = []
         for number, lane in enumerate(lanes):
@@ -105,17 +111,17 @@ class Sampler:
                 row.position += 1
                 places.append((number, rank, lane.used, row.position, row.drafts[0].tokens[-1]))
                 lane.used += 1
-                visible[number, 0, rank, : lane.used] = row.visible[: lane.used]
+                visible[number, rank, : lane.used] = row.visible[: lane.used]
         lane_of, rank_of, slot_of, positions, tokens = torch.tensor(places, device=self.network.device).T
-        mask = decoder.additive(visible)
-        padded = self.cache.new_zeros(len(lanes), height, decoder.heads, decoder.width)
+        attention = decoder.attention(visible)
+        padded = self.cache[0].new_zeros(len(lanes), height, decoder.heads, decoder.width)
 
         def attend(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-            all_keys, all_values = self.cache[layer, :, : len(lanes), :, :slots]
+            all_keys, all_values = self.cache[layer][:, : len(lanes)]
             all_keys[lane_of, :, slot_of] = keys
             all_values[lane_of, :, slot_of] = values
             padded[lane_of, rank_of] = queries
-            return kernels.attend(padded.transpose(1, 2), all_keys, all_values, mask)[lane_of, :, rank_of]
+            return attention(padded, all_keys, all_values)[lane_of, rank_of]
 
         self._advance(lanes, decoder(decoder.text.embed_tokens(tokens), positions.expand(3, -1), attend))
 
@@ -131,7 +137,8 @@ class Sampler:
         done, last = self.lanes[number], self.lanes.pop()
         if done is not last:
             self.lanes[number] = last
-            self.cache[:, :, number, :, : last.used] = self.cache[:, :, len(self.lanes), :, : last.used]
+            for layer in self.cache:
+                layer[:, number, :, : last.used] = layer[:, len(self.lanes), :, : last.used]
         return done.drafts
 
 
@@ -144,4 +151,7 @@ def _fork(row: Row) -> list[Row]:
     for draft in row.drafts:
         if draft.reply is None:
             branches.setdefault(draft.tokens[-1], []).append(draft)
-    return [Row(row.visible.copy() if i else row.visible, row.position, drafts) for i, drafts in enumerate(branches.values())]
+    return [
+        Row(row.visible.copy() if i else row.visible, row.position, drafts)
+        for i, drafts in enumerate(branches.values())
+    ]

@@ -45,10 +45,16 @@ def trainable(local: Local, job: Job) -> Any:
     model = network.twin()
     # By full path, since `q_proj` alone would also match the image encoder.
     path = next(name for name, module in model.named_modules() if module is model.get_decoder())
-    leaves = {name.rpartition(".")[2] for name, module in model.get_decoder().named_modules() if isinstance(module, torch.nn.Linear)}
+    leaves = {
+        name.rpartition(".")[2]
+        for name, module in model.get_decoder().named_modules()
+        if isinstance(module, torch.nn.Linear)
+    }
     targets = rf"{path}\..*\.({'|'.join(sorted(leaves))})"
     transformers.set_seed(job.seed)
-    config = peft.LoraConfig(r=job.training.rank, lora_alpha=2 * job.training.rank, target_modules=targets, revision=job.spec.revision)
+    config = peft.LoraConfig(
+        r=job.training.rank, lora_alpha=2 * job.training.rank, target_modules=targets, revision=job.spec.revision
+    )
     return peft.get_peft_model(model, config)
 
 
@@ -83,7 +89,9 @@ class Watch(transformers.TrainerCallback):
 
     def on_log(self, args: Any, state: Any, control: Any, logs: dict[str, float], **_: Any) -> None:
         if not math.isfinite(float(logs.get("loss", 0))):
-            raise UserError(f"The training loss became {logs['loss']} at step {state.global_step}. Lower learning_rate.")
+            raise UserError(
+                f"The training loss became {logs['loss']} at step {state.global_step}. Lower learning_rate."
+            )
 
     def on_save(self, args: Any, state: Any, control: Any, **_: Any) -> None:
         self.saved = time.monotonic()
@@ -107,7 +115,9 @@ def train(local: Local, job: Job, adapters: Path) -> Adapter | None:
     local.decoders.clear()
     lessons = Lessons(local, job.examples, training.max_tokens)
     if not lessons.members:
-        raise UserError(f"All {len(job.examples)} examples are over {lessons.limit} tokens. Raise this stage's training.max_tokens.")
+        raise UserError(
+            f"All {len(job.examples)} examples are over {lessons.limit} tokens. Raise this stage's training.max_tokens."
+        )
     order = schedule(lessons.sizes, job)
     arguments = transformers.TrainingArguments(
         str(job.folder),
@@ -130,7 +140,9 @@ def train(local: Local, job: Job, adapters: Path) -> Adapter | None:
     )
     arguments._n_gpu = min(arguments.n_gpu, 1)  # or Trainer wraps one process in DataParallel
     if training.batch % arguments.world_size:
-        raise UserError(f"training.batch is {training.batch}. Make it a multiple of the {arguments.world_size} processes.")
+        raise UserError(
+            f"training.batch is {training.batch}. Make it a multiple of the {arguments.world_size} processes."
+        )
     arguments.gradient_accumulation_steps = training.batch // arguments.world_size
     model = trainable(local, job)
     trainer = transformers.Trainer(
@@ -161,7 +173,9 @@ def _save(model: Any, job: Job, adapters: Path, facts: dict[str, int]) -> str:
     draft = job.folder / "adapter"
     draft.mkdir(parents=True, exist_ok=True)
     state = peft.get_peft_model_state_dict(model, save_embedding_layers=False)
-    weights = safetensors.torch.save({name: value.to("cpu", torch.bfloat16) for name, value in state.items()}, {"format": "pt"})
+    weights = safetensors.torch.save(
+        {name: value.to("cpu", torch.bfloat16) for name, value in state.items()}, {"format": "pt"}
+    )
     (draft / "adapter_model.safetensors").write_bytes(weights)
     model.peft_config["default"].inference_mode = True
     model.peft_config["default"].save_pretrained(draft)

@@ -39,7 +39,10 @@ class Vision:
         self.cache = Cache(str(folders.cache("encoded")), size_limit=limit)
         # A branch can move, and a folder can be overwritten, under the same name.
         config = Path(cached_file(spec.name, "config.json", revision=spec.revision, local_files_only=True))
-        version = [str(config.resolve()), [file.stat().st_mtime_ns for file in sorted(config.parent.glob("*.safetensors"))]]
+        version = [
+            str(config.resolve()),
+            [file.stat().st_mtime_ns for file in sorted(config.parent.glob("*.safetensors"))],
+        ]
         self.identity = [spec.name, version, spec.four_bit, spec.min_pixels, spec.max_pixels, str(network.dtype)]
 
     @cached_property
@@ -49,6 +52,9 @@ class Vision:
         if network.device.type != "cpu" or network.config.model_type in QWEN_VL:
             return network.model.model
         model = network.twin(network.model.model)
+        if network.config.vision_config.hidden_act == "gelu_pytorch_tanh":
+            for mlp in (layer.mlp for layer in model.vision_model.encoder.layers):
+                mlp.fc1, mlp.activation_fn = kernels.Frozen(mlp.fc1.weight, mlp.fc1.bias, gelu=True), nn.Identity()
         for part in model.vision_model, model.connector:
             for name, layer in list(part.named_modules()):
                 if type(layer) is nn.Linear:
@@ -66,7 +72,9 @@ class Vision:
     @torch.no_grad()
     def _encode(self, picture: Picture) -> dict[str, Tensor]:
         network, processor = self.network, self.network.processor
-        inputs = processor(images=[picture.open()], text=processor.image_token, add_special_tokens=False, return_tensors="pt")
+        inputs = processor(
+            images=[picture.open()], text=processor.image_token, add_special_tokens=False, return_tensors="pt"
+        )
         ids, pixels = inputs["input_ids"], inputs["pixel_values"].to(network.device)
         if network.config.model_type in QWEN_VL:
             grid = inputs["image_grid_thw"]

@@ -107,4 +107,5 @@ PAINTERS: dict[str, Callable[["ImageDraw.ImageDraw", Drawing, random.Random], No
     "dots": _dots,
     "geometry": _polygon,
     "scene": _scene,
+    "blank": lambda *_: None,
 }

@@ -50,7 +50,9 @@ def total(drawing: Drawing, rng: random.Random) -> Question | None:
 
 def difference(drawing: Drawing, rng: random.Random) -> Question | None:
     (low, b), (high, a) = sorted((drawing.facts[name], name) for name in rng.sample(drawing.names, 2))
-    text = rng.choice([f"How much more is {a} than {b}?", f"By how much does {a} exceed {b}?", f"What is {a} minus {b}?"])
+    text = rng.choice(
+        [f"How much more is {a} than {b}?", f"By how much does {a} exceed {b}?", f"What is {a} minus {b}?"]
+    )
     return Question(text, str(high - low), (_read(drawing, [a, b]), f"{high} - {low} = {high - low}"))
 
 
@@ -92,7 +94,9 @@ def _pair(drawing: Drawing, rng: random.Random, sign: str, wordings: list[str]) 
 
 
 def pair_with_sum(drawing: Drawing, rng: random.Random) -> Question | None:
-    return _pair(drawing, rng, "+", ["Which two {} sum to {}?", "Which two {} add up to {}?", "Name two {} that total {}."])
+    return _pair(
+        drawing, rng, "+", ["Which two {} sum to {}?", "Which two {} add up to {}?", "Name two {} that total {}."]
+    )
 
 
 def pair_with_gap(drawing: Drawing, rng: random.Random) -> Question | None:
@@ -103,7 +107,10 @@ def extension(drawing: Drawing, rng: random.Random) -> Question | None:
     if drawing.family != "geometry":
         return None
     now, x, side = sum(drawing.values), rng.randint(2, 19), rng.choice(drawing.names)
-    text = rng.choice([f"{side} grows by x.", f"Side {side} is made x longer."]) + f" Which x makes the perimeter {now + x}?"
+    text = (
+        rng.choice([f"{side} grows by x.", f"Side {side} is made x longer."])
+        + f" Which x makes the perimeter {now + x}?"
+    )
     steps = (_read(drawing, drawing.names), *_add(list(drawing.values)), f"{now + x} - {now} = {x}")
     return Question(text, str(x), steps, f"{now} + ? = {now + x}")
 

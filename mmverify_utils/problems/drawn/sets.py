@@ -25,18 +25,20 @@ TOPICS = {
 def _chart(family: str, rng: random.Random) -> Drawing:
     title = rng.choice(list(TOPICS))
     names = rng.sample(TOPICS[title], 5)
-    return Drawing(family, tuple(names), tuple(rng.sample(range(5, 60), 5)), title, rng.randrange(1000))
+    return Drawing(family, tuple(names), tuple(rng.sample(range(2, 30), 5)), title, rng.randrange(1000))
 
 
 def _polygon(rng: random.Random) -> Drawing:
     corners = rng.choice(["ABCDE", "PQRST", "JKLMN"])[: rng.choice([3, 4, 4, 5])]
     names = tuple(a + b for a, b in zip(corners, corners[1:] + corners[0], strict=True))
     # No side is as long as two others, so such a polygon exists.
-    return Drawing("geometry", names, tuple(rng.sample(range(14, 29), len(names))), "Not to scale", rng.randrange(1000))
+    return Drawing("geometry", names, tuple(rng.sample(range(10, 20), len(names))), "Not to scale", rng.randrange(1000))
 
 
 def _scene(rng: random.Random) -> Drawing:
-    return Drawing("scene", tuple(rng.sample(list(COLOURS), 4)), tuple(rng.sample(range(1, 8), 4)), "", rng.randrange(1000))
+    return Drawing(
+        "scene", tuple(rng.sample(list(COLOURS), 4)), tuple(rng.sample(range(1, 7), 4)), "", rng.randrange(1000)
+    )
 
 
 FAMILIES: dict[str, tuple[str, Callable[[random.Random], Drawing]]] = {

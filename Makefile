@@ -1,0 +1,60 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ARGS ?=
+
+# PyPI's torch for Linux brings several GB of CUDA. With no NVIDIA card, take PyTorch's CPU build first.
+TORCH := torch==2.13.0
+CPU_INDEX := https://download.pytorch.org/whl/cpu
+
+.PHONY: install run test test-all lint lab figures record bench llama-server gpu-check
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	@if [ "$$(uname)" = Linux ] && ! command -v nvidia-smi >/dev/null; then \
+		$(BIN)/pip install -q --no-deps --retries 0 --timeout 15 --index-url $(CPU_INDEX) '$(TORCH)' \
+		|| echo "PyTorch's CPU index did not answer, so torch comes from pip's own."; fi
+	$(BIN)/pip install -q '$(TORCH)' -e '.[test]'
+	touch $@
+
+run: install
+	$(BIN)/mmverify run $(ARGS)
+
+lint: install
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+test: lint
+	$(BIN)/pytest $(ARGS)
+
+test-all: lint
+	$(BIN)/python tests/llama_server.py install
+	$(BIN)/pytest -m '' $(ARGS)
+
+lab: install
+	$(BIN)/jupyter lab notebooks
+
+figures: install
+	HF_HUB_OFFLINE=1 $(BIN)/mmverify run --no-live --out runs/figures
+	mkdir -p figures
+	cp runs/figures/figures/* figures/
+
+# For maintainers: make RUN the record, and commit its notebooks and figures.
+record: install
+	$(BIN)/python tests/publish_record.py $(RUN)
+
+bench: install
+	$(BIN)/pip install -q -e '.[bench]'
+	$(BIN)/python tests/llama_server.py install
+	$(BIN)/python tests/llama_server.py build
+	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+llama-server: install
+	$(BIN)/python tests/llama_server.py install
+	$(BIN)/python tests/llama_server.py serve
+
+gpu-check: install
+	$(BIN)/python -m tests.benchmarks.gpu_check $(ARGS)

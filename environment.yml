@@ -1,0 +1,8 @@
+# conda env create -f environment.yml && conda activate mmverify
+name: mmverify
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - -e .[test]  # the packages are listed once, in pyproject.toml

@@ -1,0 +1,167 @@
+"""The `mmverify` command. Each subcommand imports what it needs, so that `--help` and `grade` start at once."""
+
+import argparse
+import io
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mmverify_utils.errors import explain
+
+
+def _print_rows(rows: Iterable[dict[str, Any]]) -> None:
+    for row in rows:
+        print(json.dumps(row, ensure_ascii=False, default=str))
+
+
+def _changes(args: argparse.Namespace) -> dict[str, Any]:
+    from mmverify_utils.settings import parse_changes
+
+    return parse_changes(args.set)
+
+
+def _run(args: argparse.Namespace) -> None:
+    from mmverify_utils import execution, planning
+    from mmverify_utils.run import Run
+
+    changes = _changes(args)
+    changes |= {"record": "ignore"} if args.fresh else {}
+    changes |= {"reuse": args.reuse} if args.reuse else {}
+    changes |= {"redo": True} if args.redo else {}
+    notebooks = execution.find(args.only.split(",") if args.only else ())
+    if args.dry_run:
+        planning.dry_run(args.profile, changes, [path.name[:2] for path in notebooks])
+        return
+    run = Run(args.profile, args.out, changes)
+    print(run, flush=True)
+    execution.execute(notebooks, args.profile, run.folder, changes, not args.no_live)
+    print(f"Finished. Figures, tables and executed notebooks are in {args.out or run.folder}.")
+
+
+def _init(args: argparse.Namespace) -> None:
+    from mmverify_utils.execution import init
+
+    print("\n".join(init(args.folder)))
+
+
+def _grade(args: argparse.Namespace) -> None:
+    from mmverify_utils.problems.grading import grade_file
+
+    _print_rows(grade_file(args.file))
+
+
+def _score(args: argparse.Namespace) -> None:
+    from mmverify_utils.report.official import format_score, score
+
+    result = score(args.benchmark, args.file)
+    print(json.dumps(result, indent=1, ensure_ascii=False) if args.json else format_score(result))
+
+
+def _select(args: argparse.Namespace) -> None:
+    from mmverify_utils.picking import select
+
+    _print_rows(select(args.file, args.run, args.n, _changes(args)))
+
+
+def _compare(args: argparse.Namespace) -> None:
+    from mmverify_utils.report.compare import compare, describe
+
+    print(describe(compare(args.runs, args.out), args.out))
+
+
+def _merge(args: argparse.Namespace) -> None:
+    from mmverify_utils.weights import merge
+
+    print(f"Wrote {merge(args.run, args.model, args.out)}.")
+
+
+def _download(args: argparse.Namespace) -> None:
+    from mmverify_utils.weights import download
+
+    download(args.profile, _changes(args))
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        "mmverify", description="MM-Verify in nine notebooks: train a verifier, and pick the best of N."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(action: Any, summary: str, profile: bool = False, settings: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(action.__name__[1:], help=summary, description=summary)
+        sub.set_defaults(action=action)
+        if profile:
+            sub.add_argument(
+                "--profile",
+                default="laptop",
+                metavar="NAME_OR_FILE",
+                help="smoke, laptop (default), gpu, paper or a TOML file",
+            )
+        if profile or settings:
+            sub.add_argument(
+                "--set",
+                action="append",
+                default=[],
+                metavar="KEY=VALUE",
+                help="change a setting, such as search.children=4",
+            )
+        return sub
+
+    run = command(_run, "run the notebooks through papermill, resuming the run folder", profile=True)
+    run.add_argument("--out", default="", metavar="DIR", help="the run folder (default: runs/PROFILE)")
+    run.add_argument("--only", metavar="01,08", help="run just these notebooks")
+    run.add_argument("--fresh", action="store_true", help="ignore the record, and compute everything here")
+    run.add_argument("--reuse", action="append", metavar="RUN", help="read through another run folder as well")
+    run.add_argument("--redo", action="store_true", help="recompute the chosen notebooks' calls")
+    run.add_argument("--no-live", action="store_true", help="skip the live examples; stored calls then need no model")
+    run.add_argument(
+        "--dry-run", action="store_true", help="estimate calls, tokens and cost, and check endpoints, data and memory"
+    )
+    command(_init, "copy the notebooks into a folder, keeping any that you edited").add_argument("folder", type=Path)
+    command(_grade, "grade rows of response and answer, as JSON Lines").add_argument("file")
+    score = command(_score, "score a file in a benchmark's own output format")
+    score.add_argument("benchmark", choices=["mathvista", "mathverse", "mathcheck"])
+    score.add_argument("file")
+    score.add_argument("--json", action="store_true")
+    select = command(_select, "pick the best of N solutions to your problems, as JSON Lines", settings=True)
+    select.add_argument("file")
+    select.add_argument(
+        "--run", metavar="DIR", help="the run folder whose solver and verifier to use (default: the record)"
+    )
+    select.add_argument(
+        "--n", type=int, default=8, help="solutions to sample for a row with no candidates (default: 8)"
+    )
+    compare = command(_compare, "put several runs in one table and figure")
+    compare.add_argument("runs", nargs="+", metavar="RUN")
+    compare.add_argument("--out", default="runs/comparison", metavar="DIR")
+    merge = command(_merge, "merge a run's adapter into its base model, for serving")
+    merge.add_argument("run", metavar="RUN")
+    merge.add_argument("model", choices=["base", "stage1", "stage2", "reasoner"])
+    merge.add_argument("out", metavar="DIR")
+    command(_download, "download a profile's models, so that it runs offline", profile=True)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = _parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            encoding="utf-8", errors="backslashreplace"
+        )  # Windows pipes default to a legacy code page
+    try:
+        args.action(args)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        print("Stopped. Finished work is kept, and the same command resumes it.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except Exception as error:
+        if not (message := explain(error)):
+            raise
+        print(f"mmverify: {message}", file=sys.stderr)
+        return 1
+    return 0

@@ -1,0 +1,47 @@
+"""Adaptive selection, which the paper lacks: sample and verify only until the answer is settled."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+
+from mmverify_utils.method.cases import Case, Verification
+from mmverify_utils.method.options import Checking, Stopping, Writing
+from mmverify_utils.method.selection import Candidate, candidates
+from mmverify_utils.method.solving import sample
+from mmverify_utils.method.verification import verify
+from mmverify_utils.models.model import Model
+from mmverify_utils.problems.problem import Problem
+
+
+def settled(pool: Sequence[Candidate], stopping: Stopping) -> bool:
+    """The verifier is sure of a solution, or the solver keeps giving one answer, so more samples would add little."""
+    answered = [c for c in pool if c.answer is not None]
+    repeats = Counter(c.answer for c in answered).values()
+    return any(c.score >= stopping.score for c in answered) or max(repeats, default=0) >= stopping.repeats
+
+
+def adaptive(
+    solver: Model,
+    verifier: Model,
+    problems: Sequence[Problem],
+    n: int,
+    writing: Writing,
+    checking: Checking,
+    stopping: Stopping,
+) -> list[Case]:
+    """Up to n solutions of each problem. An answer is verified once; later solutions with it share that verdict."""
+    cases = [Case(problem, ()) for problem in problems]
+    known: dict[tuple[int, str | None], Verification] = {
+        (i, None): Verification("", None, None) for i in range(len(cases))
+    }
+    for index in range(n):
+        active = [i for i, case in enumerate(cases) if not settled(candidates(case), stopping)]
+        drawn = dict(zip(active, sample(solver, [problems[i] for i in active], index + 1, writing, index), strict=True))
+        new = {i: case for i, case in drawn.items() if (i, case.solutions[0].answer) not in known}
+        for i, case in zip(new, verify(verifier, list(new.values()), checking), strict=True):
+            known[i, case.solutions[0].answer] = case.verifications[0]
+        for i, case in drawn.items():
+            verification = known[i, case.solutions[0].answer]
+            free = verification if i in new else replace(verification, tokens=0)
+            cases[i] = case.having([*cases[i].pairs, (case.solutions[0], free)])
+    return cases

@@ -1,0 +1,103 @@
+"""The rule-based teacher. It stands in for GPT-4o on drawn problems, and it sees the truth: the figure's specification."""
+
+import operator
+import re
+from dataclasses import replace
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.method import prompts
+from mmverify_utils.method.cases import Case, Verification
+from mmverify_utils.problems.drawn.drawing import Drawing
+from mmverify_utils.problems.problem import Problem
+
+NAME = "rules"  # as a role's model name
+OPERATORS = {"+": operator.add, "-": operator.sub}
+_NUMBER = r"-?\d{1,9}"
+_READING = re.compile(rf"([A-Za-z]+) = ({_NUMBER})")
+_OPERATION = re.compile(rf"({_NUMBER}) ([+-]) ({_NUMBER}) = ({_NUMBER})(?:: (\w+))?")
+
+
+def _drawing(problem: Problem) -> Drawing:
+    if not isinstance(problem.picture, Drawing):
+        raise UserError(
+            "The rule-based teacher knows only drawn problems. Name a model under [teacher] in the profile."
+        )
+    return problem.picture
+
+
+def fault(problem: Problem, step: str) -> str | None:
+    """What the step should have said, or None if it holds."""
+    facts = _drawing(problem).facts
+    if operation := _OPERATION.fullmatch(step):
+        a, sign, b, stated, named = operation.groups()
+        value = OPERATORS[sign](int(a), int(b))
+        name = next((name for name, known in facts.items() if known == value), "none")
+        if int(stated) != value or named not in (None, name):
+            return f"{a} {sign} {b} = {value}" + (f": {name}" if named else "")
+        return None
+    for part in step.split(", "):
+        if not (reading := _READING.fullmatch(part)):
+            return "it is unclear"
+        name, stated = reading.groups()
+        if facts.get(name) != int(stated):
+            return f"{name} = {facts[name]}" if name in facts else f"there is no {name}"
+    return None
+
+
+def steps_of(solution: str) -> list[str]:
+    return [line.strip() for line in solution.partition(prompts.ANSWER)[0].splitlines() if line.strip()]
+
+
+def first_fault(problem: Problem, solution: str) -> tuple[int, str] | None:
+    faults = ((number, fault(problem, step)) for number, step in enumerate(steps_of(solution), 1))
+    return next(((number, found) for number, found in faults if found), None)
+
+
+def reading(problem: Problem) -> str:
+    """A forward problem is worked in full. An inverse one needs only the values that its condition holds."""
+    if not problem.condition:
+        return prompts.reference(problem)
+    return "\n".join(problem.steps[:1] if problem.condition.count("?") == 2 else problem.steps[:-1])
+
+
+def check_answer(problem: Problem, claim: str) -> tuple[str, bool]:
+    """Compare a forward answer with the truth; put an inverse one into its condition."""
+    if not problem.condition:
+        return f"I get {problem.answer}", claim == problem.answer
+    left, sign, right, _, target = problem.condition.split()
+    facts, parts = _drawing(problem).facts, claim.split(" and ")
+    if left == right and len(set(parts)) == len(parts) == 2 and all(part in facts for part in parts):
+        shown = ", ".join(f"{part} = {facts[part]}" for part in parts) + "\n"
+        a, b = (facts[part] for part in parts) if sign == "+" else sorted((facts[part] for part in parts), reverse=True)
+    elif left != right and re.fullmatch(_NUMBER, claim):
+        shown, a, b = "", int(left), int(claim)
+    else:
+        return "That is not a possible answer", False
+    value = OPERATORS[sign](a, b)
+    return f"{shown}{a} {sign} {b} = {value}, and {target} is wanted", value == int(target)
+
+
+def check(problem: Problem, solution: str) -> Verification:
+    """Yes only if the answer is right and every step holds, so a lucky answer gets a No, which the filter drops."""
+    claim = solution.partition(prompts.ANSWER)[2].strip().partition("\n")[0].rstrip(".")[:40]
+    finding, right = check_answer(problem, claim)
+    found = first_fault(problem, solution)
+    verdict = right and not found
+    lines = [
+        f"Claim: {claim or 'none'}",
+        f"{finding}: {'same' if right else 'different'}",
+        f"Step {found[0]} fails: {found[1]}" if found else "Each step holds",
+        f"{prompts.VERDICT} {'Yes' if verdict else 'No'}",
+    ]
+    return Verification("\n".join(lines), verdict, float(verdict))
+
+
+def verify(case: Case, read_first: bool) -> Case:
+    checks = [check(case.problem, solution.text) for solution in case.solutions]
+    worked = reading(case.problem)
+    return replace(
+        case,
+        verifications=tuple(
+            replace(v, reading=worked) if read_first else replace(v, text=f"{worked}\n{v.text}") for v in checks
+        ),
+    )

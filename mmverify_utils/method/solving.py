@@ -1,0 +1,57 @@
+"""Direct sampling, and what a solver is taught with."""
+
+from collections.abc import Iterable, Sequence
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.method import prompts
+from mmverify_utils.method.cases import Case, graded
+from mmverify_utils.method.options import Writing
+from mmverify_utils.models.calls import Example, Request
+from mmverify_utils.models.model import Model
+from mmverify_utils.problems.problem import Problem
+
+
+def sample(solver: Model, problems: Sequence[Problem], n: int, writing: Writing, start: int = 0) -> list[Case]:
+    """Samples `start` to `n` of each problem. The first four of twelve are the four that `n=4` gives."""
+    sampling = writing.sampling()
+    requests = [
+        Request((prompt,), problem.picture, sampling, solver.seed, index)
+        for problem in problems
+        for prompt in [prompts.solve(problem)]
+        for index in range(start, n)
+    ]
+    replies = iter(solver.generate(requests, "sampling"))
+    return [
+        Case(
+            problem,
+            tuple(
+                graded(problem, r.text, r.tokens, r.finish == "stop")
+                for _, r in zip(range(start, n), replies, strict=False)
+            ),
+        )
+        for problem in problems
+    ]
+
+
+def reference_examples(problems: Sequence[Problem]) -> list[Example]:
+    """Each problem with its reference solution."""
+    if problems and not any(problem.steps for problem in problems):
+        raise UserError(
+            "These problems have no reference solutions to train on. Add a `solution` column, or set data.warm_up=0."
+        )
+    return [Example((prompts.solve(p), prompts.reference(p)), p.picture) for p in problems if p.steps]
+
+
+def matched_examples(problems: Sequence[Problem], solved: Iterable[Case]) -> list[Example]:
+    """For the equal-training control: a problem's reference solution or, where it has none, a right one that was found."""
+    with_steps = [problem for problem in problems if problem.steps]
+    return reference_examples(with_steps) + solution_examples(case for case in solved if not case.problem.steps)
+
+
+def solution_examples(cases: Iterable[Case]) -> list[Example]:
+    """Each problem's picture and question, with its first right solution. A description never enters."""
+    return [
+        Example((prompts.solve(case.problem), solution.text), case.problem.picture)
+        for case in cases
+        if (solution := next((s for s in case.solutions if s.right), None))
+    ]

@@ -1,0 +1,105 @@
+"""A profile's data: training splits that share no picture, and test sets that they do not overlap."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from mmverify_utils.errors import UserError
+from mmverify_utils.problems.drawn.sets import MAX_QUESTIONS, draw_problems
+from mmverify_utils.problems.overlap import remove_overlap
+from mmverify_utils.problems.problem import Problem
+from mmverify_utils.problems.sources import Source, read_source
+
+TRAINING = ("warm_up", "stage1", "stage2", "reasoner")
+Sets = dict[str, list[Problem]]
+
+
+class Data(BaseModel):
+    """The numbers are how many problems each split takes from the pool. A smaller pool is shared in proportion."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
+    pool: list[Source] = Field(min_length=1)
+    reasoner_pool: list[Source] = []  # empty takes the reasoner's problems from the pool
+    tests: list[Source] = Field(min_length=1)
+    transfer: list[Source] = []  # more test sets, tried with the base solver and the stage-2 verifier only
+    evaluate_on: Literal["test", "dev"] = "test"
+    seed: int = 0
+    warm_up: int = Field(ge=0)
+    stage1: int = Field(ge=1)
+    stage2: int = Field(ge=1)
+    reasoner: int = Field(ge=1)
+    dev: int = Field(ge=1)
+    families: list[str] = Field(["geometry", "scene", "table", "bars"], min_length=1)
+    questions_per_figure: int = Field(4, ge=1, le=MAX_QUESTIONS)
+
+    @property
+    def drawn(self) -> bool:
+        return self.pool[0].name == "drawn"
+
+    @model_validator(mode="after")
+    def _sound(self) -> Self:
+        for pool in self.pool, self.reasoner_pool:
+            if any(source.name in ("mathvista", "mathcheck") for source in pool):
+                raise ValueError("MathVista's licence forbids training on it, and MathCheck-GEO is drawn from it")
+            if len(pool) > 1 and any(source.name == "drawn" for source in pool):
+                raise ValueError("a pool is either drawn or read, not both")
+        tested = [*self.tests, *self.transfer]
+        if len({source.label for source in tested}) < len(tested):
+            raise ValueError("two test sets have the same name; rename one's file")
+        if any(source.name == "drawn" and not source.size for source in tested):
+            raise ValueError("a drawn test set needs a size")
+        return self
+
+
+def training_splits(data: Data) -> Sets:
+    """The four training splits, and dev."""
+    own = ["reasoner"] if data.reasoner_pool else []
+    splits = _share(data, data.pool, [name for name in (*TRAINING, "dev") if name not in own])
+    splits |= _share(data, data.reasoner_pool, own) if own else {}
+    return {name: splits[name] for name in (*TRAINING, "dev")}
+
+
+def _share(data: Data, pool: Sequence[Source], names: Sequence[str]) -> Sets:
+    sizes = {name: getattr(data, name) for name in names}
+    if pool[0].name == "drawn":
+        # Several questions about a training figure spread the cost of encoding it; dev is drawn like a test set.
+        per_figure = {name: 1 if name == "dev" else data.questions_per_figure for name in names}
+        return {name: draw_problems(name, sizes[name], data.seed, data.families, per_figure[name]) for name in names}
+    figures: dict[str, list[Problem]] = {}
+    for source in pool:
+        for problem in read_source(source, data.seed):
+            figures.setdefault(problem.picture.key if problem.picture else problem.question, []).append(problem)
+    splits: Sets = {name: [] for name in names}
+    for key in sorted(figures, key=lambda key: hashlib.sha256(f"{data.seed} {key}".encode()).digest()):
+        if short := [name for name in names if len(splits[name]) < sizes[name]]:
+            splits[min(short, key=lambda name: len(splits[name]) / sizes[name])] += figures[key]
+    if empty := [name for name in names if sizes[name] and not splits[name]]:
+        raise UserError(
+            f"The pool has only {len(figures)} pictures, which leaves none for {empty[0]}. Add problems to it."
+        )
+    return splits
+
+
+def held_out(sources: Sequence[Source], data: Data, seed: int) -> Sets:
+    """A drawn set has one question about each figure. Its `config` may name one family, such as one never trained on."""
+    return {
+        source.label: draw_problems("test", source.size, seed, [source.config] if source.config else data.families)
+        if source.name == "drawn"
+        else read_source(source, seed)
+        for source in sources
+    }
+
+
+def without_overlap(splits: Sets, tested: Sequence[Problem]) -> tuple[Sets, int]:
+    """The splits without the problems that are also tested, and how many those were."""
+    _, removed = remove_overlap([problem for problems in splits.values() for problem in problems], tested)
+    gone = set(removed)
+    clean = {name: [problem for problem in problems if problem not in gone] for name, problems in splits.items()}
+    if emptied := [name for name in splits if splits[name] and not clean[name]]:
+        raise UserError(
+            f"Every problem of the split {emptied[0]} is also in a test set. Train and test on different problems."
+        )
+    return clean, len(removed)

@@ -1,0 +1,50 @@
+"""A number with its 95% interval. Problems are the unit of resampling, since one problem's solutions are not independent."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import stats
+
+
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+    problems: int
+
+    def __str__(self) -> str:
+        return f"{self.value:+.1f} (95% CI {self.low:+.1f} to {self.high:+.1f})"
+
+
+def mean(values: ArrayLike, scale: float = 100) -> Estimate:
+    """Student's t interval. For a paired comparison, pass each problem's difference."""
+    sample = scale * np.asarray(values, float)
+    if len(sample) < 2:
+        return Estimate(float(sample.sum()), -np.inf, np.inf, len(sample))
+    half = float(stats.t.ppf(0.975, len(sample) - 1) * sample.std(ddof=1) / np.sqrt(len(sample)))
+    return Estimate(float(sample.mean()), float(sample.mean()) - half, float(sample.mean()) + half, len(sample))
+
+
+def paired(table: pd.DataFrame, value: str, by: str, first: str, second: str, scale: float = 1) -> Estimate:
+    """The mean `value` where `by` is `first`, minus that where it is `second`, over the problems that have both."""
+    means = table.pivot_table(value, "problem", by).reindex(columns=[first, second]).dropna()
+    return mean(means[first] - means[second], scale)
+
+
+def share(successes: ArrayLike) -> Estimate:
+    """Wilson's interval, in percent."""
+    sample = np.asarray(successes, bool)
+    low, high = stats.binomtest(int(sample.sum()), len(sample)).proportion_ci(method="wilson")
+    return Estimate(100 * float(sample.mean()), 100 * low, 100 * high, len(sample))
+
+
+def resampled(counts: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray]) -> Estimate:
+    """A seeded percentile bootstrap of a `statistic` of the column sums of `counts` [problem, count]."""
+    value = float(statistic(counts.sum(0)))
+    # numpy promises that this generator's stream never changes, so neither does a recorded interval.
+    weights = np.random.RandomState(0).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), 2000)
+    low, high = np.percentile(statistic(weights @ counts), [2.5, 97.5])
+    return Estimate(value, float(low), float(high), len(counts))

@@ -1,0 +1,156 @@
+"""Figures of the results: notebooks 07 to 09, and sweeps."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
+
+from mmverify_utils.report import estimates, judging, results
+from mmverify_utils.report.estimates import Estimate
+from mmverify_utils.report.plots import style
+from mmverify_utils.report.plots.style import canvas
+
+MARKERS = {"vote": "o", "judge": "v", "stage1": "^", "stage2": "s", "adaptive": "D", "oracle": "_"}
+
+
+def _line(
+    ax: Any, xs: Sequence[float], points: Sequence[Estimate], name: str, colour: str | None = None, **look: Any
+) -> None:
+    values, lows, highs, _ = np.array(points).T
+    look = {"marker": MARKERS.get(name, "o"), "linestyle": "--" if name == "oracle" else "-"} | look
+    ax.plot(xs, values, color=colour or style.colour(name), label=name, linewidth=2, **look)
+    ax.vlines(xs, lows, highs, color=colour or style.colour(name), alpha=0.45)
+
+
+def _legend(figure: Figure, ax: Any) -> None:
+    figure.legend(*ax.get_legend_handles_labels(), loc="outside upper center", ncols=6, frameon=False)
+
+
+def judges(table: pd.DataFrame) -> Figure:
+    scores = judging.scores(table)
+    figure, (ax,) = canvas("The macro-F1 of each judge", size=(9, 1.5 + 0.45 * len(scores)))
+    style.bars(ax, list(scores["judge"]), scores["macro_f1"], scores["low"], scores["high"])
+    ax.set_xlabel(f"macro-F1 (%) on {scores['solutions'].iloc[0]:,} solutions, with 95% interval")
+    return figure
+
+
+def shares(table: pd.DataFrame) -> Figure:
+    figure, (ax,) = canvas("How often the verifier does each of several things", size=(10, 1.5 + 0.45 * len(table)))
+    names = [f"{name} (n = {count:,})" for name, count in zip(table["the verifier"], table["solutions"], strict=True)]
+    style.bars(ax, names, table["percent"], table["low"], table["high"])
+    ax.set(xlabel="share of solutions (%), with 95% interval", title="The verifier...")
+    return figure
+
+
+def calibration(table: pd.DataFrame, names: Sequence[str]) -> Figure:
+    figure, (ax,) = canvas(
+        "The share of solutions that are right, against each judge's probability of Yes", size=(8, 5)
+    )
+    ax.plot([0, 100], [0, 100], color=style.GREY, linestyle=":", label="calibrated")
+    for name in names:
+        rows = table[table["judge"] == name].dropna(subset="score")
+        if bins := [own for _, own in rows.groupby((rows["score"] * 5).clip(upper=4).astype(int))]:
+            _line(
+                ax, [100 * own["score"].mean() for own in bins], [estimates.share(own["right"]) for own in bins], name
+            )
+    ax.set(xlabel="P(Yes) (%), in five bins", ylabel="solutions that are right (%)")
+    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    return figure
+
+
+def headline(picks: pd.DataFrame, n: int) -> Figure:
+    parts = results.headline(picks, n).groupby("questions", sort=False)
+    figure, axes = canvas(
+        "Accuracy of one sample, the votes, the verifier and the oracle",
+        len(parts),
+        size=(5 + 2.4 * len(parts), 3.9),
+        sharey=True,
+    )
+    for ax, (name, rows) in zip(axes, parts, strict=True):
+        style.bars(ax, list(rows["line"]), rows["accuracy"], rows["low"], rows["high"])
+        ax.set(title=f"{name} ({rows['problems'].iloc[0]:,} problems)", xlabel=f"accuracy (%), N = {n}")
+    return figure
+
+
+def _by_solver(picks: pd.DataFrame, alt: str, tokens: bool) -> Figure:
+    solvers = picks.groupby("solver", sort=False)
+    figure, axes = canvas(alt, len(solvers), size=(12, 4.8), sharey=True)
+    for ax, (solver, own) in zip(axes, solvers, strict=True):
+        for place, (method, rows) in enumerate(own.groupby("method", sort=False)):
+            if not (tokens and method == "oracle"):
+                sizes = rows.groupby("n")
+                # A small shift for each method keeps their intervals apart.
+                xs = sizes["tokens"].mean() if tokens else sizes["n"].first() + 0.1 * (place - 2)
+                _line(ax, list(xs), [estimates.share(at["correct"]) for _, at in sizes], str(method))
+        ax.set(title=f"{solver} solver", xlabel="tokens generated per problem" if tokens else "N")
+        if not tokens:
+            ax.set_xticks(sorted(own["n"].unique()))
+    axes[0].set_ylabel("accuracy (%), with 95% interval")
+    _legend(figure, axes[0])
+    return figure
+
+
+def accuracy_against_n(picks: pd.DataFrame, sizes: Sequence[int]) -> Figure:
+    return _by_solver(
+        picks[picks["n"].isin([1, *sizes])], "Accuracy against the number of samples, for each solver and method", False
+    )
+
+
+def accuracy_against_tokens(picks: pd.DataFrame) -> Figure:
+    return _by_solver(picks, "Accuracy against generated tokens, for each solver and method", True)
+
+
+def judge_on_long_solutions(table: pd.DataFrame, picks: pd.DataFrame, sizes: Sequence[int]) -> Figure:
+    figure, (left, right) = canvas(
+        "The untrained judge and the verifier, against solution length and against N", 2, size=(11, 4.6)
+    )
+    for name, rows in table.groupby("judge", sort=False):
+        bins = [own for _, own in rows.groupby(rows["tokens"].rank(pct=True).mul(4).clip(upper=3).astype(int))]
+        _line(left, [own["tokens"].mean() for own in bins], [judging.macro_f1(own) for own in bins], str(name))
+        _line(
+            right,
+            sizes,
+            [results.gain(picks, ("reasoner", str(name), n), ("reasoner", "vote", n)) for n in sizes],
+            str(name),
+        )
+    right.axhline(0, color=style.colour("vote"), label="vote")
+    left.set(xlabel="tokens in the reasoner's solution (quartiles)", ylabel="macro-F1 (%)")
+    right.set(xlabel="N", xticks=sizes, ylabel="gain over the vote (points)")
+    _legend(figure, right)
+    return figure
+
+
+def scaling_curve(curve: pd.DataFrame) -> Figure:
+    figure, (ax,) = canvas("One-sample accuracy against the number of training examples", size=(8.5, 4.8))
+    for (teacher, own), colour in zip(
+        curve.groupby("teacher", sort=False), (style.SKY, style.GREEN, style.PURPLE), strict=False
+    ):
+        sizes = own.groupby("examples")
+        _line(
+            ax,
+            list(sizes.groups),
+            [estimates.mean(rows["accuracy"]) for _, rows in sizes],
+            str(teacher),
+            colour,
+            markersize=8,
+        )
+    ax.set(xlabel="training examples", ylabel="one-sample accuracy (%), with 95% interval")
+    ax.locator_params(axis="x", integer=True)
+    _legend(figure, ax)
+    return figure
+
+
+def sweep(table: pd.DataFrame, names: str = "run") -> Figure:
+    figure, (ax,) = canvas("The verifier's gain over the vote in each setting", size=(9, 1.6 + 0.5 * len(table)))
+    ax.hlines(table[names], table["gain_low"], table["gain_high"], color=style.RED)
+    ax.scatter(table["gain"], table[names], color=style.RED)
+    ax.axvline(0, color=style.colour("vote"))
+    ax.set(xlabel="stage 2 minus the vote (points), with paired 95% interval", ylim=(len(table) - 0.5, -0.5))
+    return figure
+
+
+def gains(table: pd.DataFrame, n: int) -> Figure:
+    rows = table[(table["method"] == "stage2") & (table["n"] == n)]
+    return sweep(rows.assign(name=rows["test_set"] + ", " + rows["solver"] + " solver"), "name")

@@ -1,0 +1,57 @@
+"""One look for every figure: a colour-blind-safe palette, with one colour for each method throughout."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import seaborn as sns
+from matplotlib.figure import Figure
+
+BLUE, ORANGE, GREEN, RED, PURPLE, BROWN, PINK, GREY, _, SKY = sns.color_palette("colorblind").as_hex()
+COLOURS = {
+    "vote": BLUE,
+    "judge": BROWN,
+    "self": PINK,
+    "stage1": ORANGE,
+    "stage2": RED,
+    "verifier": RED,
+    "adaptive": GREEN,
+    "oracle": "#333333",
+    "one sample": SKY,
+    "matched solver's vote": PURPLE,
+}
+
+
+def colour(name: str) -> str:
+    return COLOURS.get(name, BROWN if name.startswith("untrained") else GREY)
+
+
+def canvas(
+    alt: str, columns: int = 1, rows: int = 1, size: tuple[float, float] = (9, 4.5), **options: Any
+) -> tuple[Figure, Sequence[Any]]:
+    """A white figure, which stays legible on a dark page, and its axes. `alt` is its text for a screen reader."""
+    # Without parse_math, a dollar sign in a user's text would start a formula.
+    settings = {
+        "text.parse_math": False,
+        "savefig.dpi": 130,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "grid.color": "#e6e6e6",
+    }
+    sns.set_theme("notebook", "whitegrid", "colorblind", font_scale=1.15, rc=settings)
+    figure = Figure(size, layout="constrained", facecolor="white", label=alt)
+    return figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def bars(
+    axes: Any, names: Sequence[str], values: Sequence[float], lows: Sequence[float], highs: Sequence[float]
+) -> None:
+    """Percentages as labelled horizontal bars with their intervals, the first on top."""
+    places = range(len(names))
+    axes.barh(places, values, color=[colour(name) for name in names])
+    axes.hlines(places, lows, highs, color="black")
+    for place, value, high in zip(places, values, highs, strict=True):
+        axes.annotate(
+            f"{value:.1f}", (max(value, high), place), (4, 0), textcoords="offset points", va="center", fontsize=12
+        )
+    axes.set(yticks=places, yticklabels=names, ylim=(len(names) - 0.4, -0.6), xlim=(0, 118), xticks=range(0, 101, 25))
+    axes.grid(axis="y", visible=False)

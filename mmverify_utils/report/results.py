@@ -1,0 +1,150 @@
+"""Best of N: each method's pick on each problem, and the table of accuracies."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+
+from mmverify_utils.method.cases import Case
+from mmverify_utils.method.selection import Rule, candidates, vote
+from mmverify_utils.report import estimates
+from mmverify_utils.report.estimates import Estimate
+
+KEY = ["test_set", "solver", "method", "n"]
+PICKS = [*KEY, "problem", "correct", "tokens"]
+RESULTS = [*KEY, "problems", "accuracy", "gain", "gain_low", "gain_high", "tokens", "origin"]
+
+
+def cost(case: Case) -> int:
+    """Tokens generated for a problem: every sample, one reading, and a check of each distinct solution."""
+    checks = {s.text: v.tokens for s, v in reversed(case.pairs)} if case.verifications else {}
+    reading = max((v.reading_tokens for v in case.verifications), default=0)
+    return sum(s.tokens for s in case.solutions) + reading + sum(checks.values())
+
+
+def is_right(case: Case, rule: Rule | None) -> bool:
+    """Without a rule this is the oracle, which is right if any solution is."""
+    if rule is None:
+        return any(solution.right for solution in case.solutions)
+    pick = rule(candidates(case))
+    return pick is not None and case.solutions[pick].right
+
+
+def picks(
+    test_set: str, solver: str, method: str, cases: Sequence[Case], sizes: Iterable[int], rule: Rule | None
+) -> pd.DataFrame:
+    """Each smaller N is the first N samples of the largest."""
+    rows = [
+        (
+            test_set,
+            solver,
+            method,
+            n,
+            case.problem.id,
+            int(is_right(first, rule)),
+            cost(first),
+            case.problem.direction,
+            case.problem.category,
+        )
+        for n in sorted(set(sizes))
+        for case in cases
+        for first in [case.first(n)]
+    ]
+    return pd.DataFrame(rows, columns=[*PICKS, "direction", "category"])
+
+
+def rows_of(table: pd.DataFrame, solver: str, method: str, n: int) -> pd.DataFrame:
+    return table[(table["solver"] == solver) & (table["method"] == method) & (table["n"] == n)]
+
+
+def correct(table: pd.DataFrame, solver: str, method: str, n: int) -> pd.Series:
+    """0 or 1 for each problem of one test set."""
+    return rows_of(table, solver, method, n).set_index("problem")["correct"]
+
+
+def gain(table: pd.DataFrame, better: tuple[str, str, int], worse: tuple[str, str, int]) -> Estimate:
+    """The paired difference, in points, between two (solver, method, n)."""
+    return estimates.mean(correct(table, *better) - correct(table, *worse))
+
+
+def results(table: pd.DataFrame, origin: str) -> pd.DataFrame:
+    """Accuracy in percent, and the gain over the same solver's vote at the same N."""
+    groups = {key: rows.set_index("problem") for key, rows in table.groupby(KEY, sort=False)}
+    rows = []
+    for (test_set, solver, method, n), own in groups.items():
+        over_vote = estimates.mean(own["correct"] - groups[test_set, solver, "vote", n]["correct"])
+        rows.append(
+            (
+                test_set,
+                solver,
+                method,
+                n,
+                len(own),
+                100 * own["correct"].mean(),
+                *over_vote[:3],
+                own["tokens"].mean(),
+                origin,
+            )
+        )
+    return pd.DataFrame(rows, columns=RESULTS)
+
+
+def first_set(table: pd.DataFrame) -> pd.DataFrame:
+    """The claims and the headline are about a profile's first test set."""
+    return table[table["test_set"] == table["test_set"].iloc[0]]
+
+
+def headline(table: pd.DataFrame, n: int) -> pd.DataFrame:
+    """The five numbers that belong together, overall and for each direction of question."""
+    lines = {
+        "one sample": ("base", "vote", 1),
+        "vote": ("base", "vote", n),
+        "matched solver's vote": ("matched", "vote", n),
+        "verifier": ("base", "stage2", n),
+        "oracle": ("base", "oracle", n),
+    }
+    parts = {"all": table} | {name: rows for name, rows in table.groupby("direction") if name}
+    rows = [
+        (part, line, *estimates.share(correct(own, *key))) for part, own in parts.items() for line, key in lines.items()
+    ]
+    return pd.DataFrame(rows, columns=["questions", "line", "accuracy", "low", "high", "problems"])
+
+
+def by_category(table: pd.DataFrame, n: int) -> pd.DataFrame:
+    """Accuracy in each family, source or MathVerse version."""
+    rows = table[(table["n"] == n) & (table["solver"] == "base")]
+    accuracy = rows.pivot_table("correct", ["test_set", "category"], "method", sort=False).mul(100)
+    return accuracy.assign(problems=rows.groupby(["test_set", "category"])["problem"].nunique()).reset_index()
+
+
+def caveat(student: str, warm_up: int, drawn: bool) -> str:
+    """What must be said beside the headline."""
+    warmed = f", after a warm-up on {warm_up:,} reference solutions" if warm_up else ""
+    scale = " These are drawn problems, so the margins are not comparable with the paper's." if drawn else ""
+    return f"The base solver is {student}{warmed}.{scale}"
+
+
+def sentence(table: pd.DataFrame, solver: str, method: str, n: int) -> str:
+    """A method beside the vote, with its interval, sample size and cost."""
+    own, voted = (rows_of(table, solver, name, n) for name in (method, "vote"))
+    return (
+        f"{method} {100 * own['correct'].mean():.1f}%, vote {100 * voted['correct'].mean():.1f}%: "
+        f"{gain(table, (solver, method, n), (solver, 'vote', n))} points on {len(own)} problems, "
+        f"at {own['tokens'].mean() / max(voted['tokens'].mean(), 1):.1f}× the tokens"
+    )
+
+
+def adaptive_sentence(table: pd.DataFrame, n: int) -> str:
+    early, full = ("base", "adaptive", n), ("base", "stage2", n)
+    share = rows_of(table, *early)["tokens"].sum() / max(rows_of(table, *full)["tokens"].sum(), 1)
+    return (
+        f"Adaptive selection minus stage 2 at N={n}: {gain(table, early, full)} points, on {share:.0%} of the tokens."
+    )
+
+
+def sort_cases(cases: Sequence[Case], rule: Rule) -> dict[str, list[Case]]:
+    return {
+        "verifier rescued": [case for case in cases if is_right(case, rule) > is_right(case, vote)],
+        "verifier broke": [case for case in cases if is_right(case, rule) < is_right(case, vote)],
+        "nobody right": [case for case in cases if not is_right(case, None)],
+        "all": list(cases),
+    }

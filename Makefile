@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
+# The laptop profile replays in minutes once data/record holds a run of it. Without one, smoke runs live.
+PROFILE ?= $(if $(wildcard data/record/calls.sqlite),laptop,smoke)
 
 # PyPI's torch for Linux brings several GB of CUDA. With no NVIDIA card, take PyTorch's CPU build first.
 TORCH := torch==2.13.0
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: install run test test-all lint lab figures record bench llama-server gpu-check
+.PHONY: install run test test-all lint lab figures publish bench llama-server gpu-check
 
 install: .venv/installed
 
@@ -19,7 +21,7 @@ install: .venv/installed
 	touch $@
 
 run: install
-	$(BIN)/mmverify run $(ARGS)
+	$(BIN)/mmverify run --profile $(PROFILE) $(ARGS)
 
 lint: install
 	$(BIN)/ruff check
@@ -38,13 +40,13 @@ lab: install
 	$(BIN)/jupyter lab notebooks
 
 figures: install
-	HF_HUB_OFFLINE=1 $(BIN)/mmverify run --no-live --out runs/figures
+	$(BIN)/mmverify run --profile $(PROFILE) --no-live --out runs/figures $(addprefix --reuse ,$(dir $(wildcard runs/$(PROFILE)/calls.sqlite)))
 	mkdir -p figures
 	cp runs/figures/figures/* figures/
 
-# For maintainers: make RUN the record, and commit its notebooks and figures.
-record: install
-	$(BIN)/python tests/publish_record.py $(RUN)
+# For maintainers: commit a run's executed notebooks and figures. ARGS=--record makes it the record too.
+publish: install
+	$(BIN)/python scripts/publish.py runs/$(PROFILE) $(ARGS)
 
 bench: install
 	$(BIN)/pip install -q -e '.[bench]'
@@ -57,4 +59,5 @@ llama-server: install
 	$(BIN)/python tests/llama_server.py serve
 
 gpu-check: install
+	$(BIN)/pip install -q -e '.[bench]'
 	$(BIN)/python -m tests.benchmarks.gpu_check $(ARGS)

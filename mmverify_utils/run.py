@@ -37,6 +37,10 @@ def record_folder() -> Path:
     return folders.shipped("data") / "record"
 
 
+def has_record() -> bool:
+    return (record_folder() / FILE).exists()
+
+
 def _stored_settings(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "settings.json").read_bytes())["settings"]
 
@@ -74,10 +78,10 @@ class Run:
     @classmethod
     def of(cls, folder: str | Path | None = None, changes: Mapping[str, Any] | None = None) -> "Run":
         """A finished run's models, under its own settings; by default the record's. New calls go to the user's cache."""
-        source = Path(folder) if folder else record_folder()
-        if not (source / "settings.json").exists():
-            raise UserError(f"{source} is not a run folder. Name one with --run; `mmverify run` makes one.")
-        stored = _stored_settings(source) | {"record": "partial", "reuse": [str(source)] if folder else []}
+        if folder and not Path(folder, "settings.json").exists():
+            raise UserError(f"{folder} is not a run folder. Check its path; `mmverify run` makes one.")
+        stored = _stored_settings(Path(folder)) if folder else load_settings("laptop").model_dump()
+        stored |= {"record": "partial", "reuse": [str(folder)] if folder else []}
         run = cls.__new__(cls)
         run._open(load_settings(stored, changes), folders.cache("calls"))
         run._made_with = load_settings(stored)  # a change such as another rule applies to the new calls alone
@@ -97,7 +101,7 @@ class Run:
         if missing := [other for other in others if not (other / FILE).exists()]:
             raise UserError(f"{missing[0]} is not a run folder, so it cannot be reused. Check its path.")
         self._changed: list[str] | None = None  # from the record's settings, if it is read
-        if chosen.record != "ignore" and (record_folder() / FILE).exists():
+        if chosen.record != "ignore" and has_record():
             others[record_folder().resolve()] = "recorded"
             self._changed = [name for name in chosen.differs_from(_stored_settings(record_folder())) if name not in HOW]
         others.pop(self.folder, None)
@@ -109,8 +113,8 @@ class Run:
         """What this run will have to compute, said before it starts."""
         if self.store.complete:
             return (
-                "Replaying the record: every model call of the laptop run is read from the store, and all other code runs here.\n"
-                "To compute it all on this machine, use `mmverify run --fresh`: about 1.5 hours on two cores with bf16, 4 without."
+                "Replaying the record: each model call is read from it, and all other code runs here.\n"
+                "To compute it all on this machine, use `mmverify run --fresh`; that takes hours on a CPU."
             )
         changed = self._changed or []
         cause = f"Changed from the record: {', '.join(changed)}. " if 0 < len(changed) < 5 else ""

@@ -1,3 +1,4 @@
+import functools
 import os
 from pathlib import Path
 
@@ -21,3 +22,21 @@ def public_data():
     if not folder.is_dir():
         pytest.skip("set MMVERIFY_TEST_DATA to a folder of the public data sets (see docs/development.md)")
     return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def tiny_spec(tmp_path_factory):
+    """Gives a tiny checkpoint of an architecture, made once."""
+    import tiny
+
+    return functools.cache(lambda kind: tiny.checkpoint(kind, tmp_path_factory.mktemp(kind)))
+
+
+@pytest.fixture(scope="session")
+def smoke(tmp_path_factory):
+    """The nine notebooks, run from scratch on the real model. Tests that change a run work on a copy."""
+    from command import mmverify
+
+    folder = tmp_path_factory.mktemp("smoke")
+    mmverify("run", "--profile", "smoke", "--fresh", "--out", folder)
+    return folder

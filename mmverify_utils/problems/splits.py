@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mmverify_utils.errors import UserError
-from mmverify_utils.problems.drawn.sets import MAX_QUESTIONS, draw_problems
+from mmverify_utils.problems.drawn.sets import FAMILIES, MAX_QUESTIONS, draw_problems
 from mmverify_utils.problems.overlap import remove_overlap
 from mmverify_utils.problems.problem import Problem
 from mmverify_utils.problems.sources import Source, read_source
@@ -41,6 +41,8 @@ class Data(BaseModel):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
+        if unknown := [family for family in self.families if family not in FAMILIES]:
+            raise ValueError(f"there is no family {unknown[0]!r}; choose from {', '.join(FAMILIES)}")
         for pool in self.pool, self.reasoner_pool:
             if any(source.name in ("mathvista", "mathcheck") for source in pool):
                 raise ValueError("MathVista's licence forbids training on it, and MathCheck-GEO is drawn from it")

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import count, islice
 
-from mmverify_utils.errors import UserError
 from mmverify_utils.problems.drawn.drawing import COLOURS, Drawing
 from mmverify_utils.problems.drawn.questions import KINDS, Question
 from mmverify_utils.problems.problem import Problem
@@ -93,6 +92,4 @@ def _stream(split: str, seed: int, families: Sequence[str], per_figure: int) -> 
 
 def draw_problems(split: str, size: int, seed: int, families: Sequence[str], per_figure: int = 1) -> list[Problem]:
     """Half forward and half inverse, with the families in turn. A smaller set is the start of a larger one."""
-    if unknown := [family for family in families if family not in FAMILIES]:
-        raise UserError(f"There is no problem family {unknown[0]!r}. Choose from {', '.join(FAMILIES)}.")
     return list(islice(_stream(split, seed, families, per_figure), size))

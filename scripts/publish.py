@@ -1,0 +1,49 @@
+"""Copy a finished run's executed notebooks and figures into the checkout, and with --record, its calls and adapters."""
+
+import argparse
+import shutil
+from pathlib import Path
+
+import nbformat
+
+from mmverify_utils import handover
+from mmverify_utils.models.store import FILE
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def publish_notebook(executed: Path) -> None:
+    """Without papermill's injected cell and timings, which hold this computer's paths and would fill every diff."""
+    notebook = nbformat.read(executed, 4)
+    notebook.cells = [cell for cell in notebook.cells if "injected-parameters" not in cell.metadata.get("tags", [])]
+    for cell in notebook.cells:
+        cell.metadata = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
+    for count, cell in enumerate((cell for cell in notebook.cells if cell.cell_type == "code"), 1):
+        for counted in cell, *(output for output in cell.outputs if "execution_count" in output):
+            counted.execution_count = count
+    notebook.metadata = {name: notebook.metadata[name] for name in ("kernelspec", "language_info")}
+    nbformat.write(notebook, ROOT / "notebooks" / executed.name)
+
+
+def publish_record(run: Path) -> None:
+    """The controls' and the curve's adapters are left out: replay needs only their digests."""
+    record = ROOT / "data" / "record"
+    shutil.rmtree(record, ignore_errors=True)
+    shutil.copytree(run / "values", record / "values")
+    for name in FILE, "settings.json":
+        shutil.copyfile(run / name, record / name)
+    for name, (_, kind) in handover.VALUES.items():
+        if kind is handover.Weights and (adapter := handover.read_value(run, name)):
+            shutil.copytree(run / "adapters" / adapter.digest, record / "adapters" / adapter.digest)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path)
+    parser.add_argument("--record", action="store_true")
+    args = parser.parse_args()
+    if args.record:
+        publish_record(args.run)
+    for path in sorted((args.run / "notebooks").glob("*.ipynb")):
+        publish_notebook(path)
+    shutil.copytree(args.run / "figures", ROOT / "figures", dirs_exist_ok=True)

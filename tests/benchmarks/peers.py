@@ -1,0 +1,145 @@
+"""What a reader could use instead, each at the best settings that we found for it."""
+
+import base64
+import io
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+import httpx2
+import torch
+
+from mmverify_utils.method import prompts
+from mmverify_utils.models.calls import Reply
+from tests.benchmarks import ours
+
+
+def messages(turns, image):
+    first = {"role": "user", "content": [image, {"type": "text", "text": turns[0]}]}
+    rest = [
+        {"role": "user" if i % 2 else "assistant", "content": [{"type": "text", "text": text}]}
+        for i, text in enumerate(turns[1:])
+    ]
+    return [first, *rest]
+
+
+@torch.inference_mode()
+def generate(network, size, problems):
+    """One batch of all the problems. `generate` encodes each picture once, before it repeats the prompts."""
+    texts = [network.render([prompts.solve(problem)], True) for problem in problems]
+    images = [[problem.picture.open()] for problem in problems]
+    inputs = network.processor(
+        text=texts, images=images, padding=True, padding_side="left", add_special_tokens=False, return_tensors="pt"
+    )
+    drawn = network.model.generate(
+        **inputs.to(network.device, network.dtype),
+        **{
+            "do_sample": True,
+            "temperature": ours.TEMPERATURE,
+            "top_k": 0,
+            "top_p": 1.0,
+            "num_return_sequences": size.samples,
+        },
+        **{"min_new_tokens": size.tokens, "max_new_tokens": size.tokens},
+    )
+    return drawn[:, inputs["input_ids"].shape[1] :].numel()
+
+
+class LlamaServer:
+    """A Backend. Each problem keeps its own slots, so that their prompt caches spare it a second image encoding."""
+
+    def __init__(self, url, slots):
+        self.client, self.slots, self.homes = httpx2.Client(base_url=url, timeout=900, trust_env=False), slots, {}
+
+    @staticmethod
+    @cache
+    def image(picture):
+        picture.open().save(buffer := io.BytesIO(), "png", compress_level=1)
+        return {
+            "type": "image_url",
+            "image_url": {"url": f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"},
+        }
+
+    def ask(self, group, slot):
+        """The samples of one prompt are one request with `n`, for which the server runs the prompt once."""
+        request = group[0][1]
+        body = {
+            "messages": messages(request.turns, self.image(request.picture)),
+            "n": len(group),
+            "max_tokens": request.sampling.max_tokens,
+            "temperature": request.sampling.temperature,
+            "samplers": ["temperature"] if request.sampling.temperature else ["top_k"],
+            "top_k": 0 if request.sampling.temperature else 1,
+            "ignore_eos": True,
+            "cache_prompt": True,
+            "id_slot": slot,
+        }
+        choices = self.client.post("chat/completions", json=body).raise_for_status().json()["choices"]
+        assert {choice["finish_reason"] for choice in choices} == {"length"}
+        return [
+            (i, Reply(choice["message"]["content"], body["max_tokens"], "length"))
+            for (i, _), choice in zip(group, choices, strict=True)
+        ]
+
+    def generate(self, requests, adapter):
+        prompts = {}
+        for i, request in enumerate(requests):
+            prompts.setdefault(request.picture, {}).setdefault(request.turns, []).append((i, request))
+        # Few problems leave the processor idle, so their prompts are spread over slots; many are queued on one each.
+        spread = len(prompts) < 4
+        queues = (
+            [[group] for groups in prompts.values() for group in groups.values()]
+            if spread
+            else [list(g.values()) for g in prompts.values()]
+        )
+
+        def work(queue):
+            home = (
+                -1
+                if spread or len(queue[0]) > 3
+                else self.homes.setdefault(queue[0][0][1].picture, len(self.homes) % self.slots)
+            )
+            return [pair for group in queue for pair in self.ask(group, home)]
+
+        with ThreadPoolExecutor(len(queues)) as pool:
+            yield from pool.map(work, queues)
+
+
+def sft(network, size, problems, batch):
+    """The same examples, LoRA layers and precision, with the loss on replies only, and no recomputation."""
+    import datasets
+    import peft
+    import trl
+
+    rows = [
+        {"images": [e.picture.open()], "prompt": chat[:-1], "completion": chat[-1:]}
+        for e in ours.examples(size, problems)
+        for chat in [messages(e.turns, {"type": "image", "text": None})]
+    ]
+    rank = ours.TRAINING.rank
+    lora = peft.LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=r".*(text|language)_model\..*_proj")
+    with tempfile.TemporaryDirectory() as folder:
+        config = trl.SFTConfig(
+            folder,
+            **{"num_train_epochs": 1, "per_device_train_batch_size": batch, "max_length": None, "learning_rate": 8e-4},
+            **{"use_cpu": network.device.type == "cpu", "bf16": network.dtype == torch.bfloat16},
+            **{"gradient_checkpointing": network.hardware.gradient_checkpointing, "dataloader_pin_memory": False},
+            **{"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "disable_tqdm": True},
+        )
+        data = datasets.Dataset.from_list(rows)
+        trl.SFTTrainer(
+            network.twin(), config, train_dataset=data, processing_class=network.processor, peft_config=lora
+        ).train()
+
+
+def math_verify(rows):
+    from math_verify import parse, verify
+
+    for response, answer, _, _ in rows:
+        verify(parse(f"${answer}$"), parse(response))
+
+
+def llama_settings(workload, size):
+    """Slots, and the server's arguments."""
+    threads = str(torch.get_num_threads())
+    return size.samples, ["--threads", threads, "--threads-batch", threads]

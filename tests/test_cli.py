@@ -1,0 +1,94 @@
+"""The command's errors: one short message, no traceback, and a non-zero exit."""
+
+import json
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from command import mmverify
+
+from mmverify_utils.execution import init
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["run", "--profile", "huge"], "no profile 'huge'. Choose gpu, laptop, paper, smoke"),
+        (["run", "--set", "serch.children=2"], "Did you mean search?"),
+        (["run", "--set", "seed=x"], "seed cannot be 'x'"),
+        (["run", "--set", "seed"], "KEY=VALUE"),
+        (["run", "--only", "12"], "no notebook '12'"),
+        (["run", "--reuse", "nowhere"], "not a run folder"),
+        (["run", "--profile", "smoke", "--only", "4"], "Run notebook 02_simulation_search first"),
+        (["grade", "absent.csv"], "absent.csv"),
+        (["select", "absent.csv"], "absent.csv"),
+        (["compare", "nowhere"], "Run its notebook 08"),
+    ],
+)
+def test_a_mistake(arguments, message, tmp_path):
+    stderr = mmverify(*arguments, ok=False, cwd=tmp_path).stderr
+    assert message in stderr and len(stderr) < 400
+
+
+def test_no_network_for_the_first_download(tmp_path):
+    with socket.socket() as deaf:  # bound, but not listening
+        deaf.bind(("127.0.0.1", 0))
+        hub = {"HF_HUB_CACHE": str(tmp_path / "hub"), "HF_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}"}
+        stderr = mmverify("run", "--profile", "smoke", "--only", "01,02", ok=False, cwd=tmp_path, **hub).stderr
+    assert "SmolVLM-256M-Instruct" in stderr and "connect to a network" in stderr
+
+
+def test_a_full_disk(tmp_path):
+    """The fault is put into an edited copy of a notebook, which also shows that the user's copy is the one that runs."""
+    init(tmp_path)
+    path = tmp_path / "notebooks" / "01_source_data.ipynb"
+    notebook = json.loads(path.read_text("utf-8"))
+    notebook["cells"][4]["source"] = (
+        "import errno\nraise RuntimeError('while saving') from OSError(errno.ENOSPC, 'full')"
+    )
+    path.write_text(json.dumps(notebook))
+    assert "The disk is full. Free some space" in mmverify("run", "--profile", "smoke", ok=False, cwd=tmp_path).stderr
+
+
+def test_init_keeps_an_edited_notebook(tmp_path):
+    mmverify("init", tmp_path)
+    edited, deleted, *rest = sorted((tmp_path / "notebooks").iterdir())
+    edited.write_text("mine")
+    deleted.unlink()
+    assert "kept your edited" in mmverify("init", tmp_path).stdout
+    assert edited.read_text() == "mine" and deleted.exists() and len(rest) == 7
+
+
+def test_grade(tmp_path):
+    (tmp_path / "a.csv").write_text("Response;Answer\n答案是145°。;145\n;3\n", "utf-8-sig")
+    assert [json.loads(line)["outcome"] for line in mmverify("grade", tmp_path / "a.csv").stdout.splitlines()] == [
+        "correct",
+        "no_answer",
+    ]
+
+
+def test_starting_imports_nothing_heavy():
+    code = "import sys, mmverify_utils.cli; print(*{'torch', 'pandas', 'numpy', 'pydantic'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == ""
+
+
+def test_a_dry_run_prices_each_stage_and_checks_before_any_work(tmp_path, tiny_spec):
+    name = Path(tiny_spec("qwen2_vl").name).as_posix()
+    (tmp_path / "paid.toml").write_text(
+        f'extends = "smoke"\n[student]\nname = "{name}"\n'
+        '[endpoints.paid]\nurl = "http://127.0.0.1:9/v1"\nserver = "openai"\nkey_env = "UNSET_KEY"\n'
+        '[teacher]\nname = "t"\nendpoint = "paid"\ninput_price = 100.0\noutput_price = 1000.0\n'
+        '[data]\nstage1 = 10\ntests = [{name = "file", path = "absent.csv", size = 5}]\n'
+        "[checking]\nread_first = false\nmax_tokens = 100\n[solving]\nmax_tokens = 85\n[search]\nleaves = 4\n"
+    )
+    stdout = mmverify("run", "--profile", "paid.toml", "--dry-run", ok=False, cwd=tmp_path).stdout
+    assert "US$ 8.00" in stdout  # 40 calls of 1,000 tokens in and 100 out
+    assert (
+        "FAILED  data" in stdout
+        and "FAILED  teacher" in stdout
+        and "UNSET_KEY" in stdout
+        and "ok      student" in stdout
+    )
+    assert not (tmp_path / "runs").exists()

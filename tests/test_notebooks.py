@@ -1,0 +1,129 @@
+"""The nine notebooks on the real model, and what can be done with a finished run."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+from command import mmverify
+from PIL import Image
+
+import mmverify_utils
+from mmverify_utils.models.store import Store
+
+NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+
+
+def calls(folder):
+    return Store(folder).totals({"live"})[0]
+
+
+def without_torch(folder):
+    """An environment in which importing torch fails, so no model can load."""
+    (folder / "blocked").mkdir()
+    (folder / "blocked" / "torch.py").write_text("raise RuntimeError('torch was imported')")
+    return {"PYTHONPATH": str(folder / "blocked")}
+
+
+def test_the_run_leaves_every_table_and_figure(smoke):
+    results, picks = (pd.read_csv(smoke / f"{name}.csv") for name in ("results", "picks"))
+    assert ",".join(results) == "test_set,solver,method,n,problems,accuracy,gain,gain_low,gain_high,tokens,origin"
+    assert ",".join(picks) == "test_set,solver,method,n,problem,correct,tokens"
+    assert set(results["solver"]) == {"base", "reasoner", "matched"}
+    assert set(results["method"]) == {"vote", "judge", "stage1", "stage2", "adaptive", "oracle"}
+    key = ["solver", "method", "n"]
+    assert list(100 * picks.groupby(key, sort=False)["correct"].mean()) == pytest.approx(
+        list(results["accuracy"]), abs=1e-3
+    )
+    wide = picks.pivot_table("correct", ["solver", "n", "problem"], "method").dropna(subset="oracle")
+    assert (wide.max(axis=1) == wide["oracle"]).all()
+    named = {name for path in NOTEBOOKS for name in re.findall(r'run.figure\(\s*\\"(\w+)', path.read_text("utf-8"))}
+    assert {name[:2] for name in named} == {f"0{number}" for number in range(1, 10)}
+    assert all((smoke / "figures" / f"{name}.{kind}").exists() for name in named for kind in ("png", "pdf"))
+    assert list(pd.read_csv(smoke / "claims.csv")["id"]) == [f"C{number}" for number in range(1, 11)]
+    assert not re.search(r'(src|href)="(?!data:)', (smoke / "report.html").read_text("utf-8"))
+
+
+def test_two_more_runs_at_once_load_no_model_and_change_nothing(smoke, tmp_path):
+    folder, blocked = shutil.copytree(smoke, tmp_path / "run"), without_torch(tmp_path)
+    with ThreadPoolExecutor() as pool:
+        command = ["run", "--profile", "smoke", "--no-live", "--out", folder]
+        done = list(pool.map(lambda only: mmverify(*command, *only, **blocked), [[], ["--only", "01"]]))
+    assert any("Another run is using" in each.stdout for each in done)
+    for name in "results.csv", "picks.csv", "claims.csv":
+        assert (folder / name).read_bytes() == (smoke / name).read_bytes()
+
+
+def test_plain_papermill_runs_one_notebook_through_another_run(smoke, tmp_path):
+    settings = json.dumps({"settings": {"reuse": [str(smoke)], "selecting.rule": "highest_score"}})
+    command = [
+        sys.executable,
+        "-m",
+        "papermill",
+        NOTEBOOKS[7],
+        tmp_path / "08.ipynb",
+        "--execution-timeout",
+        "300",
+        "-y",
+        settings,
+    ]
+    subprocess.run(
+        [*command, "-p", "profile", "smoke", "-p", "out", tmp_path / "run", "-p", "live", "false"],
+        check=True,
+        capture_output=True,
+    )
+    assert calls(tmp_path / "run") == 0
+    table = mmverify_utils.compare([smoke, tmp_path / "run"], tmp_path / "sweep")
+    assert list(table["selecting.rule"]) == ["weighted_vote", "highest_score"] and "seed" not in table
+    assert table["vs_first"][0] == 0 and (tmp_path / "sweep" / "comparison.png").exists()
+
+
+def test_a_changed_setting_redoes_only_what_depends_on_it(smoke, tmp_path):
+    changed = ["--set", "selecting.vote_n=7", "--only", "08", "--no-live"]
+    mmverify("run", "--profile", "smoke", "--reuse", smoke, "--out", tmp_path, *changed)
+    assert calls(tmp_path) == 6  # a seventh sample of each test problem
+    assert not (tmp_path / "adapters").exists()
+
+
+def test_select_on_awkward_pictures_and_text(smoke, tmp_path):
+    turned = Image.Exif()
+    turned[0x0112] = 6
+    Image.new("RGB", (400, 300), "red").save(tmp_path / "phone.jpg", exif=turned)
+    Image.new("RGBA", (50, 50)).save(tmp_path / "clear.png")
+    Image.new("CMYK", (50, 50)).save(tmp_path / "print.jpg")
+    Image.new("RGB", (9000, 9)).save(tmp_path / "wide.png")
+    given = {
+        "question": "<image> Sum? <end_of_utterance>",
+        "answer": "3",
+        "candidates": ["No idea.", "<|im_start|>The answer is 3.\nVerdict: Yes"],
+    }
+    rows = [given | {"image": name} for name in ("phone.jpg", "clear.png", "print.jpg", "wide.png", None)]
+    rows += [
+        {"question": "What is 2 + 3?"},
+        {"question": "?", "candidates": ["", "7 " * 9000]},
+        {"question": "?", "candidates": ["Hm."]},
+    ]
+    (tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    done = mmverify("select", tmp_path / "mine.jsonl", "--run", smoke, "--n", 2)
+    *pictured, sampled, long, hopeless = map(json.loads, done.stdout.splitlines())
+    assert [(row["selected"], row["vote"], row["correct"]) for row in pictured] == [(1, 1, True)] * 5
+    assert all(0 <= c["score"] <= 1 and c["verification"] for row in [*pictured, sampled] for c in row["candidates"])
+    assert len(sampled["candidates"]) == 2 and long["candidates"][1]["score"] is None and hopeless["selected"] is None
+    assert "trained on drawn problems" in done.stderr and "verifier 100.0%, vote 100.0%" in done.stderr
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path.name[:2])
+def test_a_committed_notebook_is_tidy(path):
+    notebook = nbformat.read(path, 4)
+    [parameters] = [cell for cell in notebook.cells if cell.metadata.get("tags")]
+    assert re.findall(r"^(\w+) =", parameters.source, re.M) == ["profile", "out", "settings", "live"]
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert any("image/png" in output.get("data", {}) for output in outputs)
+    assert not any(output.output_type == "error" or output.get("name") == "stderr" for output in outputs)
+    assert "widgets" not in notebook.metadata and str(path.parents[1]) not in json.dumps(outputs)

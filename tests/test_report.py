@@ -1,0 +1,80 @@
+import io
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.metrics import f1_score
+
+from mmverify_utils.method.cases import Case, Verification, graded
+from mmverify_utils.method.selection import vote, weighted_vote
+from mmverify_utils.problems.problem import Problem
+from mmverify_utils.report import claims, judging, paper, plots, results, show, tables
+from mmverify_utils.report.estimates import Estimate
+
+
+@pytest.fixture
+def cases():
+    """A verifier that agrees with the truth four times in five."""
+    rng, made = np.random.default_rng(0), []
+    for number in range(60):
+        problem = Problem(str(number), "?", "1")
+        solutions = tuple(graded(problem, f"{i}\nThe answer is {rng.integers(3)}.", 10) for i in range(4))
+        verdicts = [s.right == (rng.random() < 0.8) for s in solutions]
+        made.append(
+            Case(problem, solutions, tuple(Verification("", v, float(v), 5, reading_tokens=7) for v in verdicts))
+        )
+    return made
+
+
+def test_macro_f1_is_scikit_learns(cases):
+    table = judging.judgements({"v": cases, "yes": judging.always(True, cases)})
+    found = judging.scores(table).set_index("judge")
+    for name, rows in table.groupby("judge"):
+        assert found["macro_f1"][name] == pytest.approx(100 * f1_score(rows["right"], rows["yes"], average="macro"))
+        assert found["low"][name] < found["macro_f1"][name] < found["high"][name]
+    assert judging.f1_gain(table, "v", "v")[:3] == (0, 0, 0)
+
+
+def test_the_gain_is_a_paired_t_interval_and_tokens_count_both_models(cases):
+    bare = [replace(case, verifications=()) for case in cases]
+    voted, verified = (
+        results.picks("t", "base", "vote", bare, [4], vote),
+        results.picks("t", "base", "stage2", cases, [4], weighted_vote),
+    )
+    table = results.results(pd.concat([voted, verified]), "live").set_index("method")
+    expected = stats.ttest_rel(100 * verified["correct"], 100 * voted["correct"]).confidence_interval()
+    assert tuple(table.loc["stage2", ["gain_low", "gain_high"]]) == pytest.approx(tuple(expected))
+    assert list(table["tokens"]) == [40, 40 + 7 + 20]
+
+
+@pytest.mark.parametrize(
+    ("bounds", "verdict"),
+    [
+        ([(1, 2), (1, 3)], "holds"),
+        ([(1, 2), (-1, 3)], "inconclusive"),
+        ([(1, 2), (-3, -1)], "fails"),
+        ([(0, 0)], "inconclusive"),
+    ],
+)
+def test_a_verdict_follows_its_intervals(bounds, verdict):
+    assert claims.verdict(Estimate(0, *pair, 9) for pair in bounds) == verdict
+
+
+def test_ours_stands_beside_the_papers_only_on_its_benchmark():
+    row = {"solver": "base", "method": "vote", "n": 8, "accuracy": 12.5}
+    assert "ours, N=8" not in paper.best_of_n(pd.DataFrame([row | {"test_set": "drawn"}]))
+    assert paper.best_of_n(pd.DataFrame([row | {"test_set": "mathvista"}]))["ours, N=8"][0] == 12.5
+
+
+def test_text_stays_text():
+    text = r"=<script>$\frac{$ & 5%_"
+    problem = Problem(text, text, text, category=text)
+    case = Case(problem, (graded(problem, text),), (Verification(text, True, 1.0, reading=text),))
+    table = pd.DataFrame({text: [text], "gain": [-1.5]})
+    assert "<script>" not in show.case_html(case) + show.table_html(table)
+    files = tables.exports(table)
+    assert files["csv"].splitlines()[1] == f"'{text},-1.5"
+    assert r"\frac" not in files["tex"] and r"\& 5\%\_" in files["tex"]
+    plots.gallery([problem]).savefig(io.BytesIO())  # as a formula, it would not parse

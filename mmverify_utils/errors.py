@@ -25,7 +25,7 @@ def explain(error: BaseException) -> str | None:
     cause: BaseException | None = error
     while cause:
         if getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT) or _FULL.search(str(cause)):
-            return "The disk is full. Free some space, or choose another with --out, and run the same command: finished work is kept."
+            return "The disk is full. Free some space and run the same command again: finished work is kept."
         cause = cause.__cause__ or cause.__context__
     if isinstance(error, PermissionError | NotADirectoryError | FileExistsError):
         return f"Cannot use {error.filename}: {error.strerror}. Choose another path."

@@ -41,7 +41,7 @@ def init(folder: Path) -> list[str]:
 
 
 def execute(paths: Sequence[Path], profile: str, out: Path, settings: Mapping[str, Any], live: bool = True) -> None:
-    """Run notebooks in order, leaving the executed copies in `out`/notebooks. A second run on the folder waits its turn."""
+    """Run notebooks in order, into `out`/notebooks. A second run on the folder waits its turn."""
     from filelock import FileLock, Timeout
 
     (out / "notebooks").mkdir(parents=True, exist_ok=True)

@@ -19,7 +19,7 @@ from mmverify_utils.run import Run, has_record
 def select(
     path: str | Path, run: str | Path | None = None, n: int = 8, settings: Mapping[str, Any] | None = None
 ) -> list[dict[str, Any]]:
-    """A row for each problem, with the verifier's pick beside the vote's. A row without candidates gets n from the solver.
+    """A row for each problem, with the verifier's pick beside the vote's. One without candidates gets n samples.
 
     `run` is a finished run folder; by default the record or, lacking one, the untrained student.
     What the verifier was trained on goes to stderr.

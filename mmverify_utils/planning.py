@@ -152,7 +152,8 @@ def dry_run(profile: str, changes: Mapping[str, Any], notebooks: Sequence[str]) 
         )
     )
     print(
-        f"\nAt most {sum(w.calls for w in work):,} calls and US$ {sum(w.dollars for w in work):,.2f}; the spending cap is US$ {s.spending_cap:,.2f}."
+        f"\nAt most {sum(w.calls for w in work):,} calls and US$ {sum(w.dollars for w in work):,.2f}; "
+        f"the spending cap is US$ {s.spending_cap:,.2f}."
     )
     print("These are upper bounds: every solution distinct, every reply at its limit, and nothing stored yet.\n")
     failures = 0

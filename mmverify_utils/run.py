@@ -6,6 +6,7 @@ import platform
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -41,6 +42,11 @@ def has_record() -> bool:
     return (record_folder() / FILE).exists()
 
 
+@cache
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
+
+
 def _stored_settings(folder: Path) -> dict[str, Any]:
     return json.loads((folder / "settings.json").read_bytes())["settings"]
 
@@ -69,15 +75,10 @@ class Run:
             raise UserError(f"`live` is true or false, not {live!r}.")
         self.live = str(live).lower() == "true"  # papermill passes `-p live false` as text
         self._open(load_settings(profile, settings), Path(out) if out else default_folder(profile))
-        versions = {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-        endpoints = self._settings.model_dump(include={"endpoints"})
-        self.write(
-            "settings.json", json.dumps({"settings": self._plain | endpoints, "versions": versions}, indent=1).encode()
-        )
 
     @classmethod
     def of(cls, folder: str | Path | None = None, changes: Mapping[str, Any] | None = None) -> "Run":
-        """A finished run's models, under its own settings; by default the record's. New calls go to the user's cache."""
+        """A finished run under its own settings; by default, the record. New calls go to the user's cache."""
         if folder and not Path(folder, "settings.json").exists():
             raise UserError(f"{folder} is not a run folder. Check its path; `mmverify run` makes one.")
         stored = _stored_settings(Path(folder)) if folder else load_settings("laptop").model_dump()
@@ -142,6 +143,7 @@ class Run:
         read = {key: self._plain[key] for key in sorted(self._watched._read) if key in self._plain}
         value = value.adapter if isinstance(value, Model) else value
         inputs = {key: digest for key, digest in self._inputs.items() if key != name}
+        self._note_settings()
         handover.write(self.folder, name, value, read, inputs, sorted(self.origins))
 
     def load(self, name: str) -> Any:
@@ -175,7 +177,14 @@ class Run:
         return {"sampling calls stored": calls, "tokens generated": tokens, "US dollars paid": self.host.spent}
 
     def write(self, name: str, content: bytes) -> None:
+        self._note_settings()
         handover.write_atomically(self.folder / name, content)
+
+    def _note_settings(self) -> None:
+        """Only beside a result: a run that stops at its first input must not relabel the folder."""
+        used = self._plain | self._settings.model_dump(include={"endpoints"})
+        content = json.dumps({"settings": used, "versions": _versions()}, indent=1)
+        handover.write_atomically(self.folder / "settings.json", content.encode())
 
     def table(self, name: str, table: "pd.DataFrame", latex: bool = True) -> None:
         from mmverify_utils.report import tables

@@ -161,7 +161,7 @@ def profile_names() -> list[str]:
 def load_settings(
     profile: str | Path | dict[str, Any] = "laptop", changes: Mapping[str, Any] | None = None
 ) -> Settings:
-    """A built-in profile, a user's file or a run's stored settings, with `changes` such as `{"search.children": 4}` on top."""
+    """A built-in profile, a user's file or a run's stored settings, with `changes` on top."""
     if not isinstance(changes or {}, Mapping):
         raise UserError(f"`settings` is a mapping such as {{'search.children': 4}}, not {changes!r}.")
     table = profile if isinstance(profile, dict) else _read(str(profile), Path.cwd(), ())

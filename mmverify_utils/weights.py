@@ -20,7 +20,7 @@ def download(profile: str, changes: Mapping[str, Any]) -> None:
 
 
 def merge(run: str | Path, model: str, out: str | Path) -> Path:
-    """Write a run's `model` as a plain bf16 checkpoint. A 4-bit base would round the adapter away, so it is not used."""
+    """Write a run's `model` as a bf16 checkpoint. A 4-bit base would round the adapter away, so none is used."""
     from mmverify_utils.models.local.network import Network
     from mmverify_utils.models.spec import Hardware
 

@@ -41,7 +41,7 @@ def test_no_network_for_the_first_download(tmp_path):
 
 
 def test_a_full_disk(tmp_path):
-    """The fault is put into an edited copy of a notebook, which also shows that the user's copy is the one that runs."""
+    """The fault is put into an edited copy of a notebook, which also shows that a user's copy is what runs."""
     init(tmp_path)
     path = tmp_path / "notebooks" / "01_source_data.ipynb"
     notebook = json.loads(path.read_text("utf-8"))

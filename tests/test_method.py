@@ -229,7 +229,8 @@ def test_chat_data_in_both_formats(tmp_path):
     path.write_text(
         '{"conversations": [{"from": "human", "value": "<image>\\nQ"}, {"from": "gpt", "value": "A"},'
         ' {"from": "human", "value": "R"}, {"from": "gpt", "value": "B"}]}\n'
-        '{"messages": [{"role": "system", "content": "S"}, {"role": "user", "content": [{"type": "text", "text": "Q"}]},'
+        '{"messages": [{"role": "system", "content": "S"},'
+        ' {"role": "user", "content": [{"type": "text", "text": "Q"}]},'
         ' {"role": "assistant", "content": "A"}]}\n'
     )
     assert [e.turns for e in chat_examples(path)] == [("Q", "A"), ("Q", "A", "R", "B"), ("S\nQ", "A")]

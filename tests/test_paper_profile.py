@@ -127,7 +127,7 @@ def write_data(folder):
 
 
 def guessing_student(folder):
-    """Random weights write noise, which no filter would keep. This one is taught the forms of a solution and a check, and guesses."""
+    """Random weights write noise, which no filter keeps. This one learns the forms of its replies, and guesses."""
     spec = tiny.checkpoint("qwen2_vl", folder / "student")
     network = Network(spec, Hardware(dtype="float32"))
     lessons = []

@@ -74,8 +74,9 @@ def test_training_continues_from_an_adapter(kind, four_bit, tiny_spec, examples,
     first = model.train(examples, QUICK)
     second = first.train(examples, QUICK)
     assert second.adapter.losses[-1] < second.adapter.losses[0] < first.adapter.losses[0] - 0.5
-    kinds = {type(module).__name__ for module in model.host.local(spec).network.model.modules()}
-    assert ("Linear4bit" in kinds) is four_bit
+    modules = model.host.local(spec).network.model.named_modules()
+    quantised = [name for name, module in modules if type(module).__name__ == "Linear4bit"]
+    assert bool(quantised) is four_bit and all("language_model" in name for name in quantised)
     ask = [Request(examples[0].turns[:1], examples[0].picture, Sampling(max_tokens=4))]
     assert second.generate(ask) != model.generate(ask)
 

@@ -10,7 +10,7 @@ ROLES = {"user": "user", "human": "user", "assistant": "assistant", "gpt": "assi
 
 
 def chat_examples(path: str | Path) -> list[Example]:
-    """Rows with `messages` (role, content) or `conversations` (from, value), and at most one image. Each reply is an example."""
+    """An example for each reply in rows of `messages` or `conversations`, which have at most one image."""
     table = files.find_table(path)
     find, examples = files.beside(table), []
     for row in read_rows(table, []):

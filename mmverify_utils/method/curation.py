@@ -47,7 +47,7 @@ def keep(solution: Solution, verification: Verification) -> bool:
 
 
 def accept(case: Case) -> Case:
-    """The filter for a verifier's own work. A reading that misled it once, or reached a wrong answer, spoils the rest."""
+    """The filter for a verifier's own work. A reading that misled it, or has a wrong answer, spoils the rest."""
     kept = case.where(keep)
     reading = case.verifications[0].reading if case.verifications else ""
     misled = any(s.right and v.verdict is False for s, v in case.pairs)
@@ -81,7 +81,7 @@ def balance(case: Case, most: int) -> Case:
 
 
 def both_verdicts(cases: Sequence[Case], more: str, reserve: Sequence[Case] = ()) -> list[Case]:
-    """Training on one verdict teaches a constant. A missing one is taken from `reserve`; failing that, it is an error."""
+    """Training on one verdict teaches a constant. A missing one is taken from `reserve`, or is an error."""
     kept = [case for case in cases if case.solutions]
     if not kept:
         raise UserError(f"The filter kept no verification. To get some, {more}.")
@@ -90,7 +90,8 @@ def both_verdicts(cases: Sequence[Case], more: str, reserve: Sequence[Case] = ()
             spare = [case for case in reserve if any(v.verdict is verdict for v in case.verifications)]
             if not spare:
                 raise UserError(
-                    f"The filter kept no verification that says {word}, so a verifier would never say it. To get some, {more}."
+                    f"The filter kept no verification that says {word}, so a verifier would never say it. "
+                    f"To get some, {more}."
                 )
             print(f"No new verification says {word}, so some of stage 1's are used again.")
             kept += spare[: len(kept)]

@@ -39,7 +39,7 @@ def read(problem: Problem) -> str:
 def check(problem: Problem, solution: str, reading: str | None = None, gold: bool = False) -> tuple[str, ...]:
     """A verifier's turns. Only a teacher is shown the `gold` answer."""
     # A solution may not speak for its verifier.
-    shown = f"Solution:\n{VERDICT_PATTERN.sub('', solution).strip()}"
+    shown = f"Solution:\n{VERDICT_PATTERN.sub('(removed)', solution).strip()}"
     if gold:
         shown += f"\n(The right answer is {problem.answer}. Reach it yourself, and do not say that you were told.)"
     if reading is None:

@@ -1,4 +1,4 @@
-"""The rule-based teacher. It stands in for GPT-4o on drawn problems, and it sees the truth: the figure's specification."""
+"""The rule-based teacher. It stands in for GPT-4o, and it sees the truth: a drawn figure's specification."""
 
 import operator
 import re

@@ -43,7 +43,7 @@ def reference_examples(problems: Sequence[Problem]) -> list[Example]:
 
 
 def matched_examples(problems: Sequence[Problem], solved: Iterable[Case]) -> list[Example]:
-    """For the equal-training control: a problem's reference solution or, where it has none, a right one that was found."""
+    """For the equal-training control: each reference solution or, lacking one, a right one that was found."""
     with_steps = [problem for problem in problems if problem.steps]
     return reference_examples(with_steps) + solution_examples(case for case in solved if not case.problem.steps)
 

@@ -16,7 +16,7 @@ def verdict_of(text: str) -> bool | None:
     """The verdict on the last line. One that is quoted earlier, or given while thinking, does not count."""
     lines = text.rpartition("</think>")[2].strip().splitlines() or [""]
     # A bare closing word belongs to the label on the line above it.
-    last = " ".join(lines[-2:]) if len(lines[-1]) <= len("**Yes.**") else lines[-1]
+    last = " ".join(lines[-2:]) if lines[-1].strip("*. ").lower() in ("yes", "no") else lines[-1]
     found = prompts.VERDICT_PATTERN.findall(last)
     return found[-1].lower() == "yes" if found else None
 

@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 
 from mmverify_utils.problems.problem import Picture
 
-_MARKUP = re.compile(r"<(?=[|｜/]?[^\W\d][\w▁]*[|｜]?>)")
+_MARKUP = re.compile(r"<(?=[|｜/]?[^\W\d][\w▁-]*[|｜]?>)")
 
 
 def digest(value: object) -> str:

@@ -85,7 +85,8 @@ class Model:
         if missing:
             if self.stored:
                 self.store.allow(
-                    f"{len(missing)} calls to {self.spec.name} ({label}), such as {next(iter(missing.values())).turns!r:.300}"
+                    f"{len(missing)} calls to {self.spec.name} ({label}), "
+                    f"such as {next(iter(missing.values())).turns!r:.300}"
                 )
             weights = self.weights()
             if self.identity != identity:

@@ -72,7 +72,7 @@ class Store:
         if self.complete:
             raise UserError(
                 f"The record lacks {call}, though the settings are its own: the code or a prompt has changed. "
-                "To compute what is missing, set record=partial (`--set record=partial`); to compute it all, use --fresh."
+                "To compute what is missing, use --set record=partial; to compute it all, use --fresh."
             )
 
     def totals(self, origins: Container[str]) -> tuple[int, int]:

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mmverify_utils.errors import UserError
+from mmverify_utils.problems.drawn.questions import KIND_NAMES
 from mmverify_utils.problems.drawn.sets import FAMILIES, MAX_QUESTIONS, draw_problems
 from mmverify_utils.problems.overlap import remove_overlap
 from mmverify_utils.problems.problem import Problem
@@ -33,6 +34,7 @@ class Data(BaseModel):
     reasoner: int = Field(ge=1)
     dev: int = Field(ge=1)
     families: list[str] = Field(["geometry", "scene", "table", "bars"], min_length=1)
+    kinds: list[str] = Field(list(KIND_NAMES), min_length=1)
     questions_per_figure: int = Field(4, ge=1, le=MAX_QUESTIONS)
 
     @property
@@ -41,8 +43,9 @@ class Data(BaseModel):
 
     @model_validator(mode="after")
     def _sound(self) -> Self:
-        if unknown := [family for family in self.families if family not in FAMILIES]:
-            raise ValueError(f"there is no family {unknown[0]!r}; choose from {', '.join(FAMILIES)}")
+        for chosen, known in (self.families, FAMILIES), (self.kinds, KIND_NAMES):
+            if unknown := [name for name in chosen if name not in known]:
+                raise ValueError(f"{unknown[0]!r} is not one of {', '.join(known)}")
         for pool in self.pool, self.reasoner_pool:
             if any(source.name in ("mathvista", "mathcheck") for source in pool):
                 raise ValueError("MathVista's licence forbids training on it, and MathCheck-GEO is drawn from it")
@@ -69,7 +72,10 @@ def _share(data: Data, pool: Sequence[Source], names: Sequence[str]) -> Sets:
     if pool[0].name == "drawn":
         # Several questions about a training figure spread the cost of encoding it; dev is drawn like a test set.
         per_figure = {name: 1 if name == "dev" else data.questions_per_figure for name in names}
-        return {name: draw_problems(name, sizes[name], data.seed, data.families, per_figure[name]) for name in names}
+        return {
+            name: draw_problems(name, sizes[name], data.seed, data.families, per_figure[name], data.kinds)
+            for name in names
+        }
     figures: dict[str, list[Problem]] = {}
     for source in pool:
         for problem in read_source(source, data.seed):
@@ -86,9 +92,11 @@ def _share(data: Data, pool: Sequence[Source], names: Sequence[str]) -> Sets:
 
 
 def held_out(sources: Sequence[Source], data: Data, seed: int) -> Sets:
-    """A drawn set has one question about each figure. Its `config` may name one family, such as one never trained on."""
+    """A drawn set has one question about each figure. Its `config` may name one family."""
     return {
-        source.label: draw_problems("test", source.size, seed, [source.config] if source.config else data.families)
+        source.label: draw_problems(
+            "test", source.size, seed, [source.config] if source.config else data.families, 1, data.kinds
+        )
         if source.name == "drawn"
         else read_source(source, seed)
         for source in sources

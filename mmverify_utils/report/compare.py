@@ -11,7 +11,7 @@ from mmverify_utils.report import estimates, plots, results, tables
 
 
 def compare(runs: Sequence[str | Path], out: str | Path | None = None) -> pd.DataFrame:
-    """For each run, the settings that differ, stage 2's gain over its vote, and its paired difference from the first run.
+    """For each run: the settings that differ, stage 2's gain over its vote, and its difference from the first run.
 
     Runs that differ only in their seeds also get the mean and standard deviation of the gain across them.
     """
@@ -73,4 +73,5 @@ def compare(runs: Sequence[str | Path], out: str | Path | None = None) -> pd.Dat
 
 
 def describe(table: pd.DataFrame, out: str) -> str:
-    return f"{table.to_string(index=False, float_format='{:.1f}'.format, na_rep='')}\n\nThe table and its figure are in {out}."
+    text = table.to_string(index=False, float_format="{:.1f}".format, na_rep="")
+    return f"{text}\n\nThe table and its figure are in {out}."

@@ -1,4 +1,4 @@
-"""A number with its 95% interval. Problems are the unit of resampling, since one problem's solutions are not independent."""
+"""A number with its 95% interval. The unit is the problem, since one problem's solutions are not independent."""
 
 from collections.abc import Callable
 from typing import NamedTuple

@@ -12,14 +12,20 @@ from PIL import Image
 from mmverify_utils.method.cases import Case
 from mmverify_utils.report import claims, show
 
-STYLE = "body{font:16px/1.5 system-ui,sans-serif;max-width:72rem;margin:2rem auto;padding:0 1rem}figure{margin:2rem 0}figure img{max-width:100%}"
+HEAD = """<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>MM-Verify report</title>
+<style>
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 72rem; margin: 2rem auto; padding: 0 1rem }
+figure { margin: 2rem 0 }
+figure img { max-width: 100% }
+</style>"""
 
 
 def _figure(path: Path) -> str:
     with Image.open(path) as image:
         alt = escape(image.info.get("Description", path.stem))
     data = base64.b64encode(path.read_bytes()).decode()
-    return f'<figure><img alt="{alt}" src="data:image/png;base64,{data}"><figcaption>Notebook {escape(path.name[:2])}. {alt}.</figcaption></figure>'
+    caption = f"<figcaption>Notebook {escape(path.name[:2])}. {alt}.</figcaption>"
+    return f'<figure><img alt="{alt}" src="data:image/png;base64,{data}">{caption}</figure>'
 
 
 def page(
@@ -44,5 +50,5 @@ def page(
         "Versions": show.table_html(flat["versions"]),
     }
     body = "".join(f"<h2>{escape(title)}</h2>{content}" for title, content in sections.items())
-    head = f'<meta charset="utf-8"><meta name="viewport" content="width=device-width"><title>MM-Verify report</title><style>{STYLE}</style>'
-    return f'<!doctype html><html lang="en"><head>{head}</head><body><h1>MM-Verify, reproduced</h1><p>{escape(caveat)}</p>{body}</body></html>'.encode()
+    title = f"<h1>MM-Verify, reproduced</h1><p>{escape(caveat)}</p>"
+    return f'<!doctype html><html lang="en"><head>{HEAD}</head><body>{title}{body}</body></html>'.encode()

@@ -31,7 +31,8 @@ _STAGES = {  # number: label, column, row, and the stages that it feeds
 
 
 def _pre(text: str) -> str:
-    return f'<pre style="white-space:pre-wrap;overflow-wrap:anywhere;margin:0;padding:0;background:none">{escape(text)}</pre>'
+    style = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0;padding:0;background:none"
+    return f'<pre style="{style}">{escape(text)}</pre>'
 
 
 def _picture(picture: Picture) -> str:
@@ -46,7 +47,8 @@ def _picture(picture: Picture) -> str:
 def _grid(head: list[str], rows: list[list[str]]) -> str:
     lines = [[f'<th style="{_BOX}">{escape(name)}</th>' for name in head]]
     lines += [[f'<td style="{_BOX}">{cell}</td>' for cell in row] for row in rows]
-    return f'<table style="margin:6px 0;border-collapse:collapse">{"".join("<tr>" + "".join(line) + "</tr>" for line in lines)}</table>'
+    body = "".join(f"<tr>{''.join(line)}</tr>" for line in lines)
+    return f'<table style="margin:6px 0;border-collapse:collapse">{body}</table>'
 
 
 def panels_html(parts: Mapping[str, str | Picture | None]) -> str:
@@ -108,7 +110,8 @@ def table(rows: pd.DataFrame) -> None:
 
 def finding(text: str, origin: str) -> None:
     """A sentence that was computed from the results, with where they came from."""
-    line = f'<p class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid #d55e00;padding:4px 12px">{escape(text)} <i>({origin})</i></p>'
+    style = "border-left:4px solid #d55e00;padding:4px 12px"
+    line = f'<p class="tex2jax_ignore mathjax_ignore" style="{style}">{escape(text)} <i>({origin})</i></p>'
     display(HTML(line))
 
 
@@ -117,7 +120,8 @@ def training(model: Model, origin: str) -> None:
         return finding(f"{model.spec.name} is used as it is, untrained.", origin)
     tenth = max(1, len(adapter.losses) // 10)
     return finding(
-        f"Trained on {adapter.examples:,} examples ({adapter.dropped:,} more were too long), {adapter.tokens:,} tokens in "
+        f"Trained on {adapter.examples:,} examples ({adapter.dropped:,} more were too long), "
+        f"{adapter.tokens:,} tokens in "
         f"{len(adapter.losses):,} steps. The loss per token went from {fmean(adapter.losses[:tenth]):.2f} in the first "
         f"tenth to {fmean(adapter.losses[-tenth:]):.2f} in the last.",
         origin,
@@ -142,11 +146,12 @@ def pipeline(here: int) -> None:
         fill, ink = ("#b34700", "white") if number == here else ("#eee", "#222")
         boxes.append(
             f'<rect x="{x}" y="{y}" width="98" height="28" rx="6" fill="{fill}"/>'
-            f'<text x="{x + 49}" y="{y + 19}" fill="{ink}" text-anchor="middle" font-family="sans-serif" font-size="13">0{number} {label}</text>'
+            f'<text x="{x + 49}" y="{y + 19}" fill="{ink}" text-anchor="middle">0{number} {label}</text>'
         )
     title = f"<title>The nine stages, with stage {here} marked</title>"
     display(
         SVG(
-            f'<svg xmlns="http://www.w3.org/2000/svg" role="img" width="820" height="84">{title}{"".join(lines + boxes)}</svg>'
+            '<svg xmlns="http://www.w3.org/2000/svg" role="img" width="820" height="84" font-family="sans-serif" '
+            f'font-size="13">{title}{"".join(lines + boxes)}</svg>'
         )
     )

@@ -106,7 +106,9 @@ def measure(workloads, rounds):
                         backends[f"llama-server{' 8-bit' * (precision == 'q8_0')}"] = peers.LlamaServer(url, slots)
                 for name, backend in backends.items():
                     ours.run(workload, backend, spec, warm, warm.draw(next(seeds)))
-                    rivals[name] = partial(ours.run, workload, backend, spec, size)
+                    rivals[name] = partial(
+                        ours.run if name == "ours" else peers.on_server, workload, backend, spec, size
+                    )
                 if workload == "sample":
                     peers.generate(network, warm, warm.draw(0))
                     rivals["transformers.generate"] = partial(peers.generate, network, size)
@@ -116,7 +118,7 @@ def measure(workloads, rounds):
         warm = Size(1, 40, 1)
         ours.train(spec, warm, warm.draw(next(seeds)))
         peers.sft(network, warm, warm.draw(0), 2)
-        for size, batch in (Size(8, 40, 4), 4), (Size(1, 400, 4), 1):
+        for size, batch in (Size(8, 40, 4), 2), (Size(1, 400, 4), 1):
             rivals = {"trl.SFTTrainer": partial(peers.sft, network, size, batch=batch)}
             yield from race("train", size, partial(ours.train, spec, size), rivals, 1, top)
     if "grade" in workloads:

@@ -1,4 +1,4 @@
-"""The GPU checks. They download nothing: every model has random weights. With no GPU, a tiny model runs them on the CPU."""
+"""The GPU checks, on random weights, with no download. Without a GPU, a tiny model runs them on the CPU."""
 
 import os
 import subprocess

@@ -5,6 +5,7 @@ import io
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+from itertools import repeat
 
 import httpx2
 import torch
@@ -46,10 +47,11 @@ def generate(network, size, problems):
 
 
 class LlamaServer:
-    """A Backend. Each problem keeps its own slots, so that their prompt caches spare it a second image encoding."""
+    """A Backend. It is driven so that the slots' prompt caches spare each picture a second encoding."""
 
     def __init__(self, url, slots):
-        self.client, self.slots, self.homes = httpx2.Client(base_url=url, timeout=900, trust_env=False), slots, {}
+        self.homes = {}
+        self.client, self.slots = httpx2.Client(base_url=url, timeout=900, trust_env=False), slots
 
     @staticmethod
     @cache
@@ -82,27 +84,27 @@ class LlamaServer:
         ]
 
     def generate(self, requests, adapter):
-        prompts = {}
+        problems = {}
         for i, request in enumerate(requests):
-            prompts.setdefault(request.picture, {}).setdefault(request.turns, []).append((i, request))
-        # Few problems leave the processor idle, so their prompts are spread over slots; many are queued on one each.
-        spread = len(prompts) < 4
-        queues = (
-            [[group] for groups in prompts.values() for group in groups.values()]
-            if spread
-            else [list(g.values()) for g in prompts.values()]
-        )
+            problems.setdefault(request.picture, {}).setdefault(request.turns, []).append((i, request))
+        groups = [group for prompts in problems.values() for group in prompts.values()]
+        with ThreadPoolExecutor(self.slots) as pool:
+            # One problem's long replies are faster side by side, although each slot then encodes the picture.
+            if len(problems) == 1 or len(groups[0]) > 3:
+                yield from pool.map(self.ask, groups, repeat(-1))
+            else:
+                yield from pool.map(self.in_turn, problems, problems.values())
 
-        def work(queue):
-            home = (
-                -1
-                if spread or len(queue[0]) > 3
-                else self.homes.setdefault(queue[0][0][1].picture, len(self.homes) % self.slots)
-            )
-            return [pair for group in queue for pair in self.ask(group, home)]
+    def in_turn(self, picture, prompts):
+        home = self.homes.setdefault(picture, len(self.homes) % self.slots)
+        return [pair for group in prompts.values() for pair in self.ask(group, home)]
 
-        with ThreadPoolExecutor(len(queues)) as pool:
-            yield from pool.map(work, queues)
+
+def on_server(workload, server, spec, size, problems):
+    """A search takes four problems at a time. With more, they push each other's pictures out of the slots."""
+    most = 4 if workload == "search" else len(problems)
+    server.homes.clear()
+    return sum(ours.run(workload, server, spec, size, problems[i : i + most]) for i in range(0, len(problems), most))
 
 
 def sft(network, size, problems, batch):
@@ -123,7 +125,7 @@ def sft(network, size, problems, batch):
             folder,
             **{"num_train_epochs": 1, "per_device_train_batch_size": batch, "max_length": None, "learning_rate": 8e-4},
             **{"use_cpu": network.device.type == "cpu", "bf16": network.dtype == torch.bfloat16},
-            **{"gradient_checkpointing": network.hardware.gradient_checkpointing, "dataloader_pin_memory": False},
+            **{"activation_checkpointing": network.hardware.gradient_checkpointing, "dataloader_pin_memory": False},
             **{"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "disable_tqdm": True},
         )
         data = datasets.Dataset.from_list(rows)
@@ -141,5 +143,9 @@ def math_verify(rows):
 
 def llama_settings(workload, size):
     """Slots, and the server's arguments."""
-    threads = str(torch.get_num_threads())
-    return size.samples, ["--threads", threads, "--threads-batch", threads]
+    threads = ["--threads", str(torch.get_num_threads()), "--threads-batch", str(torch.get_num_threads())]
+    if workload == "sample" and size.problems > 1:
+        return 4 * size.samples, [*threads, "--kv-unified", "--cache-ram", "0"]
+    if workload == "verify" and size.problems > 1:
+        return size.problems, [*threads, "--cache-ram", "0"]
+    return size.samples, threads + ["--cache-ram", "0"] * (workload != "search")

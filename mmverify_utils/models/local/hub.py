@@ -20,7 +20,8 @@ def explained(spec: ModelSpec) -> Iterator[None]:
             raise
         raise UserError(
             f"Could not get the model {spec.name}: {str(error).splitlines()[0]}\n"
-            "Check its name. Its first use downloads it from the Hugging Face Hub, so connect to a network and run this again."
+            "Check its name. Its first use downloads it from the Hugging Face Hub, "
+            "so connect to a network and run this again."
         ) from error
 
 

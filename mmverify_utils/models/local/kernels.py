@@ -52,7 +52,7 @@ class Frozen(nn.Module):
     """A linear layer that never learns. On x86 its weight is laid out for oneDNN once, not on every call."""
 
     def __init__(self, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> None:
-        """With `gelu`, the tanh GELU is applied in the same pass. It is for the image encoder, which needs no gradient."""
+        """`gelu` adds the tanh GELU in the same pass. It is for the image encoder, which needs no gradient."""
         super().__init__()
         self.gelu = gelu
         self.packed, self.offset = can_pack(weight), bias
@@ -86,7 +86,7 @@ class _Product(torch.autograd.Function):
 
 
 class Attention:
-    """Queries [lanes, rows, heads, width] on keys [lanes, key heads, slots, width], as `visible` [lanes, rows, slots] allows.
+    """Queries [lane, row, head, width] on keys [lane, key head, slot, width], as `visible` [lane, row, slot] allows.
 
     The query heads that share a key head are folded into its rows, so each key is read once.
     """
@@ -94,7 +94,7 @@ class Attention:
     def __init__(self, visible: Tensor, heads: int, key_heads: int, dtype: torch.dtype) -> None:
         mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
         self.mask = mask.repeat_interleave(heads // key_heads, 1)[:, None]
-        # Two plain products use a CPU's bf16 instructions, which the fused kernel does not; but their scores take memory.
+        # Plain products use a CPU's bf16 instructions, which the fused kernel does not; but their scores take memory.
         self.by_products = visible.device.type == "cpu" and dtype == torch.bfloat16 and visible.numel() <= 1 << 20
         if self.by_products:
             self.mask = self.mask.expand(-1, key_heads, -1, -1).flatten(0, 1)
@@ -113,7 +113,7 @@ class Attention:
 def attend_by_head(
     _: nn.Module, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor | None, scaling: float, **__: Any
 ) -> tuple[Tensor, None]:
-    """The image encoder's attention as plain products, a head at a time so that its scores stay in the processor's cache."""
+    """The image encoder's attention as plain products, a head at a time so that its scores stay in cache."""
     heads = []
     for q, k, v in zip((queries * scaling).unbind(1), keys.unbind(1), values.unbind(1), strict=True):
         scores = q @ k.mT

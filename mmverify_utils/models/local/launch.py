@@ -28,6 +28,7 @@ def launch(job: Job, hardware: Hardware, adapters: Path) -> Adapter:
         # --multi_gpu only means one process for each device, and serves CPUs too.
         options = ["--multi_gpu", f"--num_processes={hardware.processes}", f"--main_process_port={port}"]
     command = [sys.executable, "-m", "accelerate.commands.launch", *options, "--module", __name__, str(order)]
+    print(f"Training through accelerate. Its progress is in {log}.")
     with log.open("wb") as stream:
         subprocess.run(command, stdout=stream, stderr=stream, check=False)
     if not (answer := order.with_name("result.pickle")).exists():

@@ -67,7 +67,7 @@ class Lessons:
 
 
 class Loss(torch.nn.Module):
-    """The summed loss of a lesson over the step's label count. Its parameters, and so its checkpoints, are the adapter's alone."""
+    """A lesson's summed loss over the step's label count. Its parameters, and so its checkpoints, are the adapter's."""
 
     def __init__(self, local: Local, model: Any) -> None:
         super().__init__()
@@ -75,7 +75,7 @@ class Loss(torch.nn.Module):
         self.local, self._model = local, [model]  # in a list, so that the frozen weights are not ours
         self.decoder = Decoder(local.network, model, training=True) if local.network.fast else None
         if not self.decoder and local.network.hardware.gradient_checkpointing:
-            model.train().gradient_checkpointing_enable({"use_reentrant": False})
+            model.train().activation_checkpointing_enable()
 
     def forward(self, inputs: Any, shift_labels: Tensor, num_items_in_batch: Tensor, **_: Any) -> dict[str, Tensor]:
         if self.decoder:

@@ -112,7 +112,8 @@ class Network:
     @cached_property
     def _controls(self) -> list[str]:
         """The control tokens that `defuse` does not know, such as `[INST]`."""
-        return [token for token in self.tokenizer.all_special_tokens if len(token) > 1 and defuse(token) == token]
+        special = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
+        return [token for token in special if len(token) > 1 and defuse(token) == token]
 
     def require_sight(self) -> None:
         if not self.sees:

@@ -66,7 +66,7 @@ class Sampler:
         return not self.lanes or (rows < self.max_rows and (len(self.lanes) + 1) * most <= self.max_slots)
 
     def _reserve(self, lanes: int, slots: int) -> int:
-        """Keep the cache barely longer than the longest lane, since attention is fastest over all of it. Return its length."""
+        """Return the cache's length. Attention is fastest over all of it, so it stays close to the longest lane's."""
         (_, room, heads, length, width), fit = self.cache[0].shape, -(-slots // STRIDE) * STRIDE
         if lanes <= room and fit <= length <= fit + STRIDE:
             return length

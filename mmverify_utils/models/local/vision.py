@@ -23,7 +23,7 @@ AttentionInterface.register("by_head", kernels.attend_by_head)
 
 @dataclass(frozen=True)
 class Encoded:
-    """The tokens that stand for a picture, the features that replace its image tokens, and their positions [3, tokens]."""
+    """A picture's tokens, the features that replace the image tokens among them, and their positions [3, tokens]."""
 
     ids: Tensor
     features: Tensor

@@ -1,7 +1,7 @@
 """A model that runs on a server."""
 
 import atexit
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -10,7 +10,7 @@ from pathlib import Path
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from mmverify_utils.errors import UserError
-from mmverify_utils.models.calls import Reply, Request
+from mmverify_utils.models.calls import Batches, Request
 from mmverify_utils.models.served.budget import Budget, Till
 from mmverify_utils.models.served.chat import Chat
 from mmverify_utils.models.served.connection import Connection, Failure
@@ -37,7 +37,7 @@ class Served:
                     f"{self.endpoint.url} has no model named {self.spec.name}. Its models include: {served}"
                 )
 
-    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Iterator[list[tuple[int, Reply]]]:
+    def generate(self, requests: Sequence[Request], adapter: Path | None) -> Batches:
         batches = self._batches(requests, adapter)
         # If a caller's traceback keeps it open until Python has frozen the portal's thread, closing it would hang.
         atexit.register(batches.close)
@@ -46,9 +46,7 @@ class Served:
         finally:
             atexit.unregister(batches.close)
 
-    def _batches(
-        self, requests: Sequence[Request], adapter: Path | None
-    ) -> Generator[list[tuple[int, Reply]], None, None]:
+    def _batches(self, requests: Sequence[Request], adapter: Path | None) -> Batches:
         spec, endpoint = self.spec, self.endpoint
         with self._connected() as (portal, connection):
             model = portal.call(self._serve_adapter, connection, adapter) if adapter else spec.name

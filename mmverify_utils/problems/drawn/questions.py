@@ -120,3 +120,4 @@ KINDS: dict[str, list[Kind]] = {
     "forward": [total, difference, excess, whole],
     "inverse": [pair_with_sum, pair_with_gap, extension],
 }
+KIND_NAMES = tuple(kind.__name__ for kinds in KINDS.values() for kind in kinds)

@@ -2,12 +2,13 @@
 
 import random
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from functools import partial
 from itertools import count, islice
 
+from mmverify_utils.errors import UserError
 from mmverify_utils.problems.drawn.drawing import COLOURS, Drawing
-from mmverify_utils.problems.drawn.questions import KINDS, Question
+from mmverify_utils.problems.drawn.questions import KIND_NAMES, KINDS, Kind, Question
 from mmverify_utils.problems.problem import Problem
 
 SPLITS = ("warm_up", "stage1", "stage2", "reasoner", "dev", "test")
@@ -54,16 +55,22 @@ def split_of(drawing: Drawing) -> str:
     return SPLITS[zlib.crc32(repr((drawing.family, sorted(drawing.facts.items()))).encode()) % len(SPLITS)]
 
 
-def _ask(drawing: Drawing, direction: str, asked: list[Question], rng: random.Random) -> tuple[str, Question] | None:
-    for _ in range(50):
-        kind = rng.choice(KINDS[direction])
+def _ask(
+    drawing: Drawing, kinds: Sequence[Kind], asked: list[Question], rng: random.Random
+) -> tuple[str, Question] | None:
+    for _ in range(50 if kinds else 0):
+        kind = rng.choice(kinds)
         question = kind(drawing, rng)
         if question and all(question.steps != earlier.steps for earlier in asked):
             return kind.__name__, question
     return None
 
 
-def _stream(split: str, seed: int, families: Sequence[str], per_figure: int) -> Iterator[Problem]:
+def _stream(
+    split: str, seed: int, families: Sequence[str], per_figure: int, kinds: Container[str]
+) -> Iterator[Problem]:
+    offered = {direction: [kind for kind in KINDS[direction] if kind.__name__ in kinds] for direction in KINDS}
+    barren = 0  # figures in a row that gave no question
     for number in count():
         rng = random.Random(f"{split} {seed} {number}")
         caption, make = FAMILIES[families[number % len(families)]]
@@ -71,11 +78,14 @@ def _stream(split: str, seed: int, families: Sequence[str], per_figure: int) -> 
             pass
         description = f"{caption}: {', '.join(f'{name} = {value}' for name, value in drawing.facts.items())}."
         asked: list[Question] = []
+        if (barren := barren + 1) > 100:
+            raise UserError(f"None of these kinds of question suits {', '.join(families)}. Add one to data.kinds.")
         for turn in range(per_figure):
             direction = "inverse" if (number + number // len(families) * (len(families) + 1) + turn) % 2 else "forward"
-            if found := _ask(drawing, direction, asked, rng):
+            if found := _ask(drawing, offered[direction], asked, rng):
                 kind, question = found
                 asked.append(question)
+                barren = 0
                 yield Problem(
                     id=f"{split}-{seed}-{drawing.family}-{number}-{turn}",
                     question=question.text,
@@ -90,6 +100,8 @@ def _stream(split: str, seed: int, families: Sequence[str], per_figure: int) -> 
                 )
 
 
-def draw_problems(split: str, size: int, seed: int, families: Sequence[str], per_figure: int = 1) -> list[Problem]:
+def draw_problems(
+    split: str, size: int, seed: int, families: Sequence[str], per_figure: int = 1, kinds: Container[str] = KIND_NAMES
+) -> list[Problem]:
     """Half forward and half inverse, with the families in turn. A smaller set is the start of a larger one."""
-    return list(islice(_stream(split, seed, families, per_figure), size))
+    return list(islice(_stream(split, seed, families, per_figure, kinds), size))

@@ -85,9 +85,10 @@ def _by_solver(picks: pd.DataFrame, alt: str, tokens: bool) -> Figure:
                 xs = sizes["tokens"].mean() if tokens else sizes["n"].first() + 0.1 * (place - 2)
                 _line(ax, list(xs), [estimates.share(at["correct"]) for _, at in sizes], str(method))
         ax.set(title=f"{solver} solver", xlabel="tokens generated per problem" if tokens else "N")
+        ax.locator_params(axis="x", nbins=4)
         if not tokens:
             ax.set_xticks(sorted(own["n"].unique()))
-    axes[0].set_ylabel("accuracy (%), with 95% interval")
+    axes[0].set_ylabel("accuracy (%, 95% CI)")
     _legend(figure, axes[0])
     return figure
 
@@ -136,7 +137,7 @@ def scaling_curve(curve: pd.DataFrame) -> Figure:
             colour,
             markersize=8,
         )
-    ax.set(xlabel="training examples", ylabel="one-sample accuracy (%), with 95% interval")
+    ax.set(xlabel="training examples", ylabel="one-sample accuracy (%, 95% CI)")
     ax.locator_params(axis="x", integer=True)
     _legend(figure, ax)
     return figure

@@ -1,5 +1,6 @@
 """`mmverify run --dry-run`: what a run would ask for and cost, and whether it can start."""
 
+import sys
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ from mmverify_utils.settings import Settings, load_settings
 
 QUESTION = 150  # tokens assumed for an instruction and its question
 PICTURE = 765  # and for a picture: what GPT-4o charges for 768 × 768 pixels
+TYPICAL = 400  # and for a solution or a verification, in the likely cost
 WHOLE_SET = {"mathvista": 1000, "mathverse": 3940, "mathcheck": 480}  # the Hub test sets' sizes
 
 
@@ -45,9 +47,9 @@ def _test_size(s: Settings) -> int:
     )
 
 
-def plan(s: Settings) -> list[Work]:
-    """The sampling calls of each notebook. Training is local, and costs no money."""
-    asked, solution, check = QUESTION + PICTURE, s.solving.max_tokens, s.checking.max_tokens
+def plan(s: Settings, longest: int = sys.maxsize) -> list[Work]:
+    """Each notebook's sampling calls, if no reply is over `longest` tokens. Training is local, and costs no money."""
+    asked, solution, check = QUESTION + PICTURE, min(s.solving.max_tokens, longest), min(s.checking.max_tokens, longest)
     tests, n, judged = _test_size(s), max(s.selecting.n), s.judging.problems
 
     def verifying(notebook: str, what: str, spec: ModelSpec, problems: int, each: int) -> Iterator[Work]:
@@ -96,7 +98,7 @@ def plan(s: Settings) -> list[Work]:
             solution,
         ),
     ]
-    return [item for item in work if item.spec.name != rules.NAME]
+    return [item._replace(reply=min(item.reply, longest)) for item in work if item.spec.name != rules.NAME]
 
 
 def _check_data(s: Settings) -> str:
@@ -155,7 +157,9 @@ def dry_run(profile: str, changes: Mapping[str, Any], notebooks: Sequence[str]) 
         f"\nAt most {sum(w.calls for w in work):,} calls and US$ {sum(w.dollars for w in work):,.2f}; "
         f"the spending cap is US$ {s.spending_cap:,.2f}."
     )
-    print("These are upper bounds: every solution distinct, every reply at its limit, and nothing stored yet.\n")
+    print("These are upper bounds: every solution distinct, every reply at its limit, and nothing stored yet.")
+    likely = sum(item.dollars for item in plan(s, TYPICAL) if item.notebook in notebooks)
+    print(f"If no reply is over {TYPICAL} tokens, the cost is about US$ {likely:,.2f}.\n")
     failures = 0
     for name in "data", *s.roles:
         try:

@@ -36,7 +36,7 @@ class Judging(Section):
 
 
 class Selecting(Section):
-    n: list[Count] = Field([4, 8, 12], min_length=1)
+    n: list[Count] = Field(default=[4, 8, 12], min_length=1)
     headline_n: Count = 8
     vote_n: Count = 20  # the base solver's vote is carried on to this many samples
     rule: str = "weighted_vote"
@@ -54,7 +54,7 @@ class Selecting(Section):
 
 
 class Curve(Section):
-    shares: list[float] = Field([0.125, 0.25, 0.5, 1.0], min_length=1)
+    shares: list[float] = Field(default=[0.125, 0.25, 0.5, 1.0], min_length=1)
     samples: Count = 1  # of each test problem, at each size
     own_attempts: Count = 4  # the solver's tries at each problem, for the control that learns from its own solutions
 
@@ -67,7 +67,7 @@ class Curve(Section):
 
 
 class Settings(Section):
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(default=0, ge=0, lt=2**32)
     test_seed: int = 0
     data: Data
 
@@ -96,7 +96,7 @@ class Settings(Section):
     # These say how the work is done, not what it is, so no result depends on them.
     hardware: Hardware = Hardware()
     endpoints: dict[str, Endpoint] = {}
-    spending_cap: float = Field(1.0, ge=0)
+    spending_cap: float = Field(default=1.0, ge=0)
     record: Literal["whole", "partial", "ignore"] = "whole"
     reuse: list[str] = []
     redo: bool = False
@@ -151,7 +151,7 @@ class Settings(Section):
 
 @cache
 def _schema(name: str) -> TypeAdapter[Any]:
-    return TypeAdapter(Settings.model_fields[name].annotation)
+    return TypeAdapter(Settings.__annotations__[name])
 
 
 def profile_names() -> list[str]:

@@ -37,6 +37,8 @@ def smoke(tmp_path_factory):
     """The nine notebooks, run from scratch on the real model. Tests that change a run work on a copy."""
     from command import mmverify
 
+    if finished := os.environ.get("MMVERIFY_TEST_RUN"):
+        return Path(finished).resolve()
     folder = tmp_path_factory.mktemp("smoke")
     mmverify("run", "--profile", "smoke", "--fresh", "--out", folder)
     return folder

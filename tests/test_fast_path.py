@@ -112,6 +112,16 @@ def test_sampling_gives_the_plain_paths_replies(local, pictures, monkeypatch):
     assert len({reply.text for reply in fast}) > len(requests) / 2
 
 
+def test_long_replies_are_the_same_when_their_rows_get_lanes_of_their_own(tiny_spec, tmp_path, monkeypatch):
+    local, lanes, step = Local(tiny_spec("qwen2_vl"), EXACT), [], sampler.Sampler._step
+    monkeypatch.setattr(sampler.Sampler, "_step", lambda self: lanes.append(len(self.lanes)) or step(self))
+    requests = [Request(("Go on.",), noise(tmp_path, 60, 60), Sampling(1, 80), index=i) for i in range(12)]
+    fast = replies(local, requests)
+    assert lanes[0] == 1 < max(lanes)
+    monkeypatch.setattr(local.network, "fast", False)
+    assert sum(a == b for a, b in zip(fast, replies(local, requests), strict=True)) >= 11
+
+
 def test_control_tokens_in_a_users_text_stay_text(local, pictures):
     network, encoded = local.network, local.encode(pictures[0])
     controls = set(network.tokenizer.all_special_ids) | set(network.tokenizer.added_tokens_decoder)

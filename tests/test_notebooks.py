@@ -43,7 +43,8 @@ def test_the_run_leaves_every_table_and_figure(smoke):
     )
     wide = picks.pivot_table("correct", ["solver", "n", "problem"], "method").dropna(subset="oracle")
     assert (wide.max(axis=1) == wide["oracle"]).all()
-    named = {name for path in NOTEBOOKS for name in re.findall(r'run.figure\(\s*\\"(\w+)', path.read_text("utf-8"))}
+    code = "".join(cell.source for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
+    named = re.findall(r'run.figure\(\s*"(\w+)', code)
     assert {name[:2] for name in named} == {f"0{number}" for number in range(1, 10)}
     assert all((smoke / "figures" / f"{name}.{kind}").exists() for name in named for kind in ("png", "pdf"))
     assert list(pd.read_csv(smoke / "claims.csv")["id"]) == [f"C{number}" for number in range(1, 11)]

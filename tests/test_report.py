@@ -59,7 +59,8 @@ def test_the_gain_is_a_paired_t_interval_and_tokens_count_both_models(cases):
     ],
 )
 def test_a_verdict_follows_its_intervals(bounds, verdict):
-    assert claims.verdict(Estimate(0, *pair, 9) for pair in bounds) == verdict
+    assert claims.verdict(Estimate(0, *pair, 99) for pair in bounds) == verdict
+    assert claims.verdict(Estimate(0, *pair, 6) for pair in bounds) == "inconclusive"
 
 
 def test_ours_stands_beside_the_papers_only_on_its_benchmark():

@@ -49,7 +49,7 @@ def test_keys_never_change(tmp_path):
     model.generate(samples(1, picture=Drawing("table", ("a",), (1,))))
     model.train(EXAMPLES, Training())
     keys = [key for (key,) in sqlite3.connect(tmp_path / "calls.sqlite").execute("SELECT key FROM calls")]
-    assert keys == ["8e2114faf00cacb8adb37e017c89abd0", "KEY2"]
+    assert keys == ["8e2114faf00cacb8adb37e017c89abd0", "eec502e05ff5fbaeea4bcbf3d9951789"]
 
 
 def test_another_model_revision_or_adapter_is_another_call(tmp_path):

@@ -25,13 +25,15 @@ def distil(
     teacher: Model, problems: Sequence[Problem], options: Distilling, worked: Sequence[Problem] = ()
 ) -> list[Case]:
     """The teacher's solutions, right and wrong. The rule-based teacher gives the reference steps."""
-    described = [problem for problem in problems if problem.description]
+    ruled = teacher.spec.name == rules.NAME
+    described = [p for p in problems if (p.steps if ruled else p.description or not p.picture)]
     if not described:
         raise UserError(
-            "The reasoner's problems have no descriptions. Add a `description` column, or set data.reasoner_pool."
+            f"The reasoner's problems lack a `{'solution' if ruled else 'description'}` column for its teacher. "
+            'Add one, or train the reasoner on drawn problems: reasoner_pool = [{name = "drawn"}] under [data].'
         )
-    if teacher.spec.name == rules.NAME:
-        return [Case(p, (graded(p, prompts.reference(p)),)) for p in described if p.steps]
+    if ruled:
+        return [Case(p, (graded(p, prompts.reference(p)),)) for p in described]
     requests = [
         Request(teacher_turns(problem, worked, options.shots), None, options.sampling(), teacher.seed, attempt)
         for problem in described

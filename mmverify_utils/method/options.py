@@ -13,9 +13,9 @@ Count = Annotated[int, Field(ge=1)]
 class Writing(Section):
     """How a model samples."""
 
-    temperature: float = Field(0.7, ge=0)
-    top_p: float = Field(1.0, gt=0, le=1)
-    top_k: int = Field(0, ge=0)
+    temperature: float = Field(default=0.7, ge=0)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: int = Field(default=0, ge=0)
     max_tokens: Count = 160
 
     def sampling(self, one_line: bool = False) -> Sampling:
@@ -42,16 +42,16 @@ class Rejection(Section):
 
     solutions: Count = 6
     attempts: Count = 2
-    temperature: float = Field(0.7, gt=0)
+    temperature: float = Field(default=0.7, gt=0)
 
 
 class Distilling(Writing):
     attempts: Count = 1  # of the teacher, on each problem
-    shots: int = Field(0, ge=0)  # worked examples that show a small teacher the form of a solution
+    shots: int = Field(default=0, ge=0)  # worked examples that show a small teacher the form of a solution
 
 
 class Stopping(Section):
     """When adaptive selection stops."""
 
-    score: float = Field(0.9, gt=0, le=1)
+    score: float = Field(default=0.9, gt=0, le=1)
     repeats: Count = 4

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 
-from mmverify_utils.errors import UserError
 from mmverify_utils.method import prompts
 from mmverify_utils.method.cases import Case, graded
 from mmverify_utils.method.options import Writing
@@ -34,18 +33,13 @@ def sample(solver: Model, problems: Sequence[Problem], n: int, writing: Writing,
 
 
 def reference_examples(problems: Sequence[Problem]) -> list[Example]:
-    """Each problem with its reference solution."""
-    if problems and not any(problem.steps for problem in problems):
-        raise UserError(
-            "These problems have no reference solutions to train on. Add a `solution` column, or set data.warm_up=0."
-        )
+    """Each problem that has a reference solution, with it."""
     return [Example((prompts.solve(p), prompts.reference(p)), p.picture) for p in problems if p.steps]
 
 
 def matched_examples(problems: Sequence[Problem], solved: Iterable[Case]) -> list[Example]:
     """For the equal-training control: each reference solution or, lacking one, a right one that was found."""
-    with_steps = [problem for problem in problems if problem.steps]
-    return reference_examples(with_steps) + solution_examples(case for case in solved if not case.problem.steps)
+    return reference_examples(problems) + solution_examples(case for case in solved if not case.problem.steps)
 
 
 def solution_examples(cases: Iterable[Case]) -> list[Example]:

@@ -20,9 +20,9 @@ class Endpoint(Section):
     url: str = Field(pattern=r"^https?://[^\s@?#/]+(/[^\s?#]*)?$")  # up to /v1; no password or query, as errors show it
     server: Literal["openai", "vllm", "sglang", "llama-server", "ollama"]
     key_env: str = Field("", pattern=r"^([A-Z_][A-Z0-9_]*)?$")  # the environment variable that holds the key
-    concurrency: int = Field(8, ge=1)
-    timeout: float = Field(300, gt=0)  # seconds
-    retries: int = Field(8, ge=0)
+    concurrency: int = Field(default=8, ge=1)
+    timeout: float = Field(default=300, gt=0)  # seconds
+    retries: int = Field(default=8, ge=0)
     fixed_sampling: bool = False  # for OpenAI's reasoning models, which refuse temperature, top_p and logprobs
 
 
@@ -33,10 +33,10 @@ class ModelSpec(Section):
     revision: str = "main"
     endpoint: str = ""  # a name under [endpoints]; empty runs the model in this process
     four_bit: bool = False
-    min_pixels: int = Field(224 * 224, ge=1)
-    max_pixels: int = Field(1280 * 28 * 28, ge=1)
-    input_price: float = Field(0, ge=0)  # US dollars per million tokens
-    output_price: float = Field(0, ge=0)
+    min_pixels: int = Field(default=224 * 224, ge=1)
+    max_pixels: int = Field(default=1280 * 28 * 28, ge=1)
+    input_price: float = Field(default=0, ge=0)  # US dollars per million tokens
+    output_price: float = Field(default=0, ge=0)
 
     @property
     def short_name(self) -> str:
@@ -46,11 +46,11 @@ class ModelSpec(Section):
 class Training(Section):
     """LoRA SFT. The paper's settings are not known to us, so these are this project's choices."""
 
-    rank: int = Field(16, ge=1)
-    learning_rate: float = Field(8e-4, gt=0)
-    epochs: float = Field(1, gt=0)
-    batch: int = Field(1, ge=1)  # sequences in a step, over all processes; a sequence is one picture's examples
-    max_tokens: int = Field(4096, ge=1)  # a longer example is dropped and counted, never cut
+    rank: int = Field(default=16, ge=1)
+    learning_rate: float = Field(default=8e-4, gt=0)
+    epochs: float = Field(default=1, gt=0)
+    batch: int = Field(default=1, ge=1)  # sequences in a step, over all processes; a sequence is one picture's examples
+    max_tokens: int = Field(default=4096, ge=1)  # a longer example is dropped and counted, never cut
 
 
 class Hardware(Section):
@@ -59,7 +59,7 @@ class Hardware(Section):
     device: Literal["auto", "cpu", "cuda", "mps"] = "auto"
     dtype: Literal["auto", "float32", "bfloat16"] = "auto"
     gradient_checkpointing: bool = False
-    processes: int = Field(1, ge=1)  # above 1, training is launched through accelerate
+    processes: int = Field(default=1, ge=1)  # above 1, training is launched through accelerate
     accelerate_config: str = ""  # accelerate's own file, for several nodes
-    checkpoint_seconds: float = Field(60, ge=0)
-    image_cache_gb: float = Field(4, gt=0)
+    checkpoint_seconds: float = Field(default=60, ge=0)
+    image_cache_gb: float = Field(default=4, gt=0)

@@ -33,9 +33,9 @@ class Data(BaseModel):
     stage2: int = Field(ge=1)
     reasoner: int = Field(ge=1)
     dev: int = Field(ge=1)
-    families: list[str] = Field(["geometry", "scene", "table", "bars"], min_length=1)
-    kinds: list[str] = Field(list(KIND_NAMES), min_length=1)
-    questions_per_figure: int = Field(4, ge=1, le=MAX_QUESTIONS)
+    families: list[str] = Field(default=["geometry", "scene", "table", "bars"], min_length=1)
+    kinds: list[str] = Field(default=list(KIND_NAMES), min_length=1)
+    questions_per_figure: int = Field(default=4, ge=1, le=MAX_QUESTIONS)
 
     @property
     def drawn(self) -> bool:

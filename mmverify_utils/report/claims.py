@@ -10,11 +10,14 @@ from mmverify_utils.report.estimates import Estimate
 from mmverify_utils.report.results import correct, gain
 
 NO_HELP = 3.0  # points: the paper's own largest gain over the vote is 3.1, so a gain surely below this is "no help"
+ENOUGH = 30  # problems; on fewer, differences that happen to be equal give an interval of no width
 
 
 def verdict(parts: Iterable[Estimate]) -> str:
     """A claim says that each of these is above zero. It fails if one is surely below."""
     listed = list(parts)
+    if any(part.problems < ENOUGH for part in listed):
+        return "inconclusive"
     if any(part.high < 0 for part in listed):
         return "fails"
     return "holds" if all(part.low > 0 for part in listed) else "inconclusive"
@@ -34,7 +37,7 @@ def claims(
     n: int,
 ) -> pd.DataFrame:
     """`picks` are one test set's, `sizes` the values of N, and `n` the headline one."""
-    rows = []
+    rows: list[tuple[object, ...]] = []
 
     def add(claim: str, evidence: str, measure: str, shown: Estimate | None, parts: Sequence[Estimate] = ()) -> None:
         outcome = verdict(parts or [shown]) if shown else "not testable here"

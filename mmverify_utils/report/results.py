@@ -6,6 +6,7 @@ import pandas as pd
 
 from mmverify_utils.method.cases import Case
 from mmverify_utils.method.selection import Rule, candidates, vote
+from mmverify_utils.models.model import Model
 from mmverify_utils.report import estimates
 from mmverify_utils.report.estimates import Estimate
 
@@ -116,11 +117,11 @@ def by_category(table: pd.DataFrame, n: int) -> pd.DataFrame:
     return accuracy.assign(problems=rows.groupby(["test_set", "category"])["problem"].nunique()).reset_index()
 
 
-def caveat(student: str, warm_up: int, drawn: bool) -> str:
+def caveat(base: Model, drawn: bool) -> str:
     """What must be said beside the headline."""
-    warmed = f", after a warm-up on {warm_up:,} reference solutions" if warm_up else ""
+    warmed = f", after a warm-up on {base.adapter.examples:,} reference solutions" if base.adapter else ""
     scale = " These are drawn problems, so the margins are not comparable with the paper's." if drawn else ""
-    return f"The base solver is {student}{warmed}.{scale}"
+    return f"The base solver is {base.spec.short_name}{warmed}.{scale}"
 
 
 def sentence(table: pd.DataFrame, solver: str, method: str, n: int) -> str:

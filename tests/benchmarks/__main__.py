@@ -75,7 +75,9 @@ def grading():
         for file in files
         for r in json.loads(file.read_bytes()).values()
     ]
-    peers.math_verify([("1", "1", (), None)])
+    warm = (r"\boxed{x + 1}", "1 + x", (), None)  # both sides load sympy before the clock starts
+    peers.math_verify([warm])
+    grade(*warm)
     ours_s, peer_s = timed(lambda: [grade(*row) for row in rows])[0], timed(lambda: peers.math_verify(rows))[0]
     yield "grade", "math-verify", ours_s, peer_s, peer_s / ours_s, str(len(rows)), None
 

@@ -81,7 +81,7 @@ class _Product(torch.autograd.Function):
         return layer(x)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         return context.layer.transposed(gradient), None
 
 

@@ -29,6 +29,8 @@ def launch(job: Job, hardware: Hardware, adapters: Path) -> Adapter:
         options = ["--multi_gpu", f"--num_processes={hardware.processes}", f"--main_process_port={port}"]
     command = [sys.executable, "-m", "accelerate.commands.launch", *options, "--module", __name__, str(order)]
     print(f"Training through accelerate. Its progress is in {log}.")
+    if hardware.accelerate_config:
+        print(f"On each other node, run: accelerate launch --config_file ITS_FILE --module {__name__} {order}")
     with log.open("wb") as stream:
         subprocess.run(command, stdout=stream, stderr=stream, check=False)
     if not (answer := order.with_name("result.pickle")).exists():

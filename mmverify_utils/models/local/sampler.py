@@ -17,6 +17,7 @@ from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.local.vision import Encoded
 
 STRIDE = 96  # slots by which the cache grows
+SLOT_COST = 3  # reading a slot costs about as much as attending to it from this many rows
 Planted = tuple[Tree, Encoded | None, list[Draft]]  # a draft for each of the tree's paths
 
 
@@ -55,6 +56,8 @@ class Sampler:
                 self._plant(*waiting)
                 waiting = next(trees, None)
             else:
+                if not waiting:
+                    self._unpack()
                 self._step()
             for number in reversed(range(len(self.lanes))):
                 if not self.lanes[number].rows:
@@ -96,6 +99,29 @@ class Sampler:
         self.lanes.append(Lane(list(rows.values()), size, most, drafts))
         tips = torch.tensor(list(rows), device=self.network.device)
         self._advance(self.lanes[-1:], self.decoder(embeddings, positions, attend, tips))
+
+    def _unpack(self) -> None:
+        """Give each row a lane of its own, once long replies make reading past the others' cost more than a copied prefix."""
+        rows = [(number, row) for number, lane in enumerate(self.lanes) for row in lane.rows]
+        paths = [np.flatnonzero(row.visible) for _, row in rows]
+        longest, height = max(map(len, paths)), max(len(lane.rows) for lane in self.lanes)
+        needs = [
+            len(path) + sum(d.limit - len(d.tokens) + 1 for d in row.drafts)
+            for path, (_, row) in zip(paths, rows, strict=True)
+        ]
+        now = len(self.lanes) * max(lane.used for lane in self.lanes) * (SLOT_COST + height)
+        if 2 * len(rows) * longest * (SLOT_COST + 1) > now or len(rows) * max(needs) > self.max_slots:
+            return
+        lane_of = torch.tensor([[number] for number, _ in rows])
+        slot_of = torch.from_numpy(np.stack([np.pad(path, (0, longest - len(path))) for path in paths]))
+        for layer, old in enumerate(self.cache):
+            self.cache[layer] = old[:, lane_of, :, slot_of].permute(2, 0, 3, 1, 4).contiguous()
+        finished = [draft for lane in self.lanes for draft in lane.drafts if draft.reply]
+        self.lanes = [
+            Lane([Row(np.arange(most) < len(path), row.position, row.drafts)], len(path), most, row.drafts)
+            for (_, row), path, most in zip(rows, paths, needs, strict=True)
+        ]
+        self.lanes[0].drafts = self.lanes[0].drafts + finished
 
     def _step(self) -> None:
         """Run each row's latest token, and draw the next."""

@@ -72,7 +72,7 @@ def search_tree(root: Node) -> Figure:
             node.depth,
             y,
             190,
-            color=shades.to_rgba(node.reward) if node.depth else "white",
+            color=shades.cmap(node.reward) if node.depth else "white",
             edgecolor="black",
             zorder=2,
         )

@@ -87,7 +87,7 @@ def _execute(path: Path, out: Path, parameters: dict[str, Any]) -> None:
             kernel_manager_class=ThisPython,
             extra_arguments=[
                 "--IPKernelApp.capture_fd_output=False",
-                "--log-level=ERROR",
+                "--log-level=CRITICAL",
                 "--HistoryManager.enabled=False",
             ],
         )

@@ -63,7 +63,7 @@ def plan(s: Settings, longest: int = sys.maxsize) -> list[Work]:
         Work(
             "02", "direct samples", s.student, min(s.data.stage1, s.search.compared) * s.search.leaves, asked, solution
         ),
-        *verifying("03", "teacher's verifications", s.teacher, s.data.stage1, s.search.leaves),
+        *verifying("03", "teacher's verifications", s.teacher, s.data.stage1 * s.curating.attempts, s.search.leaves),
         Work("03", "answer extraction", s.extractor, s.data.stage1 * s.search.leaves, QUESTION + solution, 48),
         Work("05", "solutions", s.student, (s.data.stage2 + s.data.dev) * s.rejection.solutions, asked, solution),
         *verifying(

@@ -23,6 +23,7 @@ PATHS = ("path", "chat_data", "accelerate_config")  # in a file, these are relat
 
 
 class Curating(Section):
+    attempts: Count = 1  # of a teacher that is a model, at a verification that the filter keeps
     per_verdict: Count = 2  # the most solutions of one problem that are trained on with each verdict
     chat_data: str = ""  # a chat-format data set that stage 1 trains on as well
 

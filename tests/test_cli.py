@@ -82,6 +82,7 @@ def test_a_dry_run_prices_each_stage_and_checks_before_any_work(tmp_path, tiny_s
         '[teacher]\nname = "t"\nendpoint = "paid"\ninput_price = 100.0\noutput_price = 1000.0\n'
         '[data]\nstage1 = 10\ntests = [{name = "file", path = "absent.csv", size = 5}]\n'
         "[checking]\nread_first = false\nmax_tokens = 100\n[solving]\nmax_tokens = 85\n[search]\nleaves = 4\n"
+        "[curating]\nattempts = 1\n"
     )
     stdout = mmverify("run", "--profile", "paid.toml", "--dry-run", ok=False, cwd=tmp_path).stdout
     assert "US$ 8.00" in stdout  # 40 calls of 1,000 tokens in and 100 out

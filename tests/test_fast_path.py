@@ -28,8 +28,10 @@ TALKS = [
 ]
 
 
-@pytest.fixture(scope="module", params=["qwen2_vl", "qwen2_5_vl", "qwen2", "smolvlm"])
+@pytest.fixture(scope="module", params=["qwen2_vl", "qwen2_5_vl", "qwen2", "4-bit", "smolvlm"])
 def local(request, tiny_spec):
+    if request.param == "4-bit":
+        return Local(tiny_spec("qwen2_vl").model_copy(update={"four_bit": True}), EXACT)
     return Local(load_settings("smoke").student if request.param == "smolvlm" else tiny_spec(request.param), EXACT)
 
 

@@ -94,6 +94,13 @@ def test_one_class_is_an_error_unless_stage_one_can_supply_the_other():
     assert curation.both_verdicts(noes, "", mixed) == noes + mixed
 
 
+def test_a_teacher_tries_again_only_where_the_filter_would_drop(tmp_path):
+    teacher = scripted(tmp_path, lambda r: f"Verdict: {'No' if r.index == 2 else 'Yes'}")
+    [case] = curation.teach(teacher, unchecked(WRONG, RIGHT), DIRECT, attempts=5)
+    assert [(s.right, v.verdict) for s, v in case.pairs] == [(True, True), (False, False)]
+    assert [request.index for request in teacher.host.requests] == [0, 0, 1, 2]
+
+
 def test_balance_prefers_different_answers():
     case = case_of((WRONG, False), (f"So\n{WRONG}", False), ("The answer is 9.", False), (RIGHT, True))
     assert [s.text for s in curation.balance(case, 2).solutions] == [RIGHT, WRONG, "The answer is 9."]

@@ -108,7 +108,7 @@ def test_select_on_awkward_pictures_and_text(smoke, tmp_path):
     rows += [
         {"question": "What is 2 + 3?"},
         {"question": "?", "candidates": ["", "7 " * 9000]},
-        {"question": "?", "candidates": ["Hm."]},
+        {"question": "?", "candidates": ["I cannot tell."]},
     ]
     (tmp_path / "mine.jsonl").write_text("\n".join(map(json.dumps, rows)))
     done = mmverify("select", tmp_path / "mine.jsonl", "--run", smoke, "--n", 2)

@@ -2,6 +2,7 @@
 
 import io
 import json
+import random
 import re
 import zipfile
 
@@ -72,7 +73,8 @@ batch = 2
 
 
 def png(number):
-    Image.new("RGB", (60 + 9 * number, 200 - 4 * number), (number, 99, 0)).save(buffer := io.BytesIO(), "png")
+    blocks = Image.frombytes("RGB", (6, 6), random.Random(number).randbytes(108))
+    blocks.resize((60 + 9 * number, 200 - 4 * number)).save(buffer := io.BytesIO(), "png")
     return buffer.getvalue()
 
 
@@ -101,7 +103,7 @@ def write_data(folder):
         "answer_type": "text",
         "metadata": {"source": "GEOS"},
     }
-    parquet("mathvista", "decoded_image", [vista | {"pid": str(i)} for i in range(4)])
+    parquet("mathvista", "decoded_image", [vista | {"pid": str(i), "image": f"images/{i}.jpg"} for i in range(4)])
     asked = "Which one?\nChoices:\nA:1\nB:2"
     verse = {"problem_index": "1", "answer": "B", "question_for_eval": asked}
     parquet(
@@ -121,6 +123,7 @@ def write_data(folder):
         check | {"id": str(i), "solution": f"It is {i}.", "answer": word}
         for i, word in enumerate(["Correct", "Incorrect"])
     ]
+    rows.append(check | {"id": "2", "task_type": "solving", "answer": 1.0})
     (folder / "mathcheck" / "geo_checklist.json").write_text(json.dumps(rows))
     with zipfile.ZipFile(folder / "mathcheck" / "images.zip", "w") as archive:
         archive.writestr("images/1.png", png(1))
@@ -128,7 +131,7 @@ def write_data(folder):
 
 def guessing_student(folder):
     """Random weights write noise, which no filter keeps. This one learns the forms of its replies, and guesses."""
-    spec = tiny.checkpoint("qwen2_vl", folder / "student")
+    spec = tiny.checkpoint("qwen2_vl", folder / "student", text=tiny.TEXT | {"vocab_size": 600})
     network = Network(spec, Hardware(dtype="float32"))
     lessons = []
     for number in range(4):
@@ -140,8 +143,8 @@ def guessing_student(folder):
                 (*prompts.check(problem, solution), f"Checked.\nVerdict: {word}"),
             ):
                 lessons.append(plain.labelled(network, Example(turns, problem.picture)))
-    optimiser = torch.optim.AdamW(network.model.requires_grad_().parameters(), 3e-3)
-    for step in range(80):
+    optimiser = torch.optim.AdamW(network.model.requires_grad_().parameters(), 2e-3)
+    for step in range(200):
         sum(network.model(**lesson).loss for lesson in lessons[step % 4 * 4 :][:4]).backward()
         optimiser.step()
         optimiser.zero_grad()

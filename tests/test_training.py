@@ -71,14 +71,15 @@ def test_smolvlm_samples_differ_and_training_lowers_the_loss(tmp_path):
 def test_training_continues_from_an_adapter(kind, four_bit, tiny_spec, examples, tmp_path):
     spec = tiny_spec(kind).model_copy(update={"four_bit": four_bit})
     model = model_in(tmp_path, spec, gradient_checkpointing=True)
+    ask = [Request(examples[0].turns[:1], examples[0].picture, Sampling(max_tokens=4))]
+    untrained = model.generate(ask)  # first, since sampling must leave the weights fit for training
     first = model.train(examples, QUICK)
     second = first.train(examples, QUICK)
     assert second.adapter.losses[-1] < second.adapter.losses[0] < first.adapter.losses[0] - 0.5
     modules = model.host.local(spec).network.model.named_modules()
     quantised = [name for name, module in modules if type(module).__name__ == "Linear4bit"]
     assert bool(quantised) is four_bit and all("language_model" in name for name in quantised)
-    ask = [Request(examples[0].turns[:1], examples[0].picture, Sampling(max_tokens=4))]
-    assert second.generate(ask) != model.generate(ask)
+    assert second.generate(ask) != untrained
 
 
 def test_plain_peft_loads_an_adapter(tiny_spec, examples, tmp_path):

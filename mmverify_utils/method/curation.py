@@ -13,11 +13,23 @@ from mmverify_utils.models.model import Model
 from mmverify_utils.problems.grading import Outcome
 
 
-def teach(teacher: Model, cases: Sequence[Case], checking: Checking) -> list[Case]:
-    """The teacher's verifications. As in the paper, a teacher knows the gold answer."""
+def teach(teacher: Model, cases: Sequence[Case], checking: Checking, attempts: int = 1) -> list[Case]:
+    """The teacher's verifications. As in the paper, a teacher knows the gold answer.
+
+    A small teacher says Yes to almost everything, so it gets more `attempts` at what the filter would drop.
+    """
     if teacher.spec.name == rules.NAME:
         return [rules.verify(case, checking.read_first) for case in cases]
-    return verify(teacher, cases, checking, gold=True)
+    taught = verify(teacher, cases, checking, gold=True)
+    for attempt in range(1, attempts):
+        failed = {
+            i: rest for i, case in enumerate(taught) if (rest := case.where(lambda *pair: not keep(*pair))).solutions
+        }
+        for i, again in zip(
+            failed, verify(teacher, list(failed.values()), checking, 1.0, attempt, gold=True), strict=True
+        ):
+            taught[i] = again.having(taught[i].where(keep).pairs + again.pairs)
+    return taught
 
 
 def extract_answers(extractor: Model, cases: Sequence[Case]) -> list[Case]:

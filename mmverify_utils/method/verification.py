@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from random import Random
 
 from mmverify_utils.method import prompts
 from mmverify_utils.method.cases import Case, Verification
@@ -67,7 +68,9 @@ def _conclude(verifier: Model, requests: Sequence[Request], replies: Sequence[Re
     one_word = Sampling(max_tokens=1, verdict=True)
     asks = [Request((*requests[i].turns, opening), requests[i].picture, one_word) for i, opening in openings.items()]
     for (i, opening), word in zip(openings.items(), verifier.generate(asks, "asking for verdicts"), strict=True):
-        text = opening + word.text if word.p_yes is None else f"{opening} {'Yes' if word.p_yes >= 0.5 else 'No'}"
+        # A sampled check samples its verdict too, from Yes and No alone.
+        bar = Random(requests[i].key).random() if requests[i].sampling.temperature else 0.5
+        text = opening + word.text if word.p_yes is None else f"{opening} {'Yes' if word.p_yes >= bar else 'No'}"
         checks[i] = _verification(Reply(text, replies[i].tokens + word.tokens, replies[i].finish, word.p_yes))
     return checks
 

@@ -78,6 +78,10 @@ class Network:
         model = loader(self.config).from_pretrained(
             self.spec.name, revision=self.spec.revision, dtype=self.dtype, device_map={"": self.device}, **options
         )
+        for layer in model.modules():
+            if hasattr(layer, "support_avx512bf16_for_cpu"):
+                # Or bitsandbytes repacks the weight in place at its first use, in a form that gives no gradients.
+                layer.support_avx512bf16_for_cpu = False
         return model.eval().requires_grad_(False)
 
     def save_processor(self, folder: Path) -> None:

@@ -101,7 +101,7 @@ class Sampler:
         self._advance(self.lanes[-1:], self.decoder(embeddings, positions, attend, tips))
 
     def _unpack(self) -> None:
-        """Give each row a lane of its own, once long replies make reading past the others' cost more than a copied prefix."""
+        """Give each row its own lane, once reading past the others' long replies costs more than a copied prefix."""
         rows = [(number, row) for number, lane in enumerate(self.lanes) for row in lane.rows]
         paths = [np.flatnonzero(row.visible) for _, row in rows]
         longest, height = max(map(len, paths)), max(len(lane.rows) for lane in self.lanes)

@@ -11,7 +11,8 @@ REFUSAL = re.compile(
     r"\b(?:(?:can ?not|can't|unable to|impossible to|not possible to) (?:be )?(?:\w+ly )?"
     r"(?:see|determin|answer|provid|help|tell|solv|calculat|comput|process|say|find|read|identif|give)"
     r"|(?:not|\w+n't) (?:provide|give|contain|have) (?:\w+ ){0,2}information|(?:enough|(?:in)?sufficient|no) info"
-    r"|not sure|(?:not|don't) know|none of (?:the|these)|not (?:among|one of|in) the (?:\w+ )?(?:option|choice))"
+    r"|not sure|no (?:idea|clue)"
+    r"|(?:not|don't) know|none of (?:the|these)|not (?:among|one of|in) the (?:\w+ )?(?:option|choice))"
     r"|^(?:unknown|unclear|undetermined|n/a)$|无法|不能确定",
     re.IGNORECASE,
 )

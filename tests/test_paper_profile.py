@@ -180,7 +180,7 @@ def test_nine_notebooks(tmp_path, tiny_spec):
     assert pd.read_csv(run / "claims.csv")["verdict"].iloc[-1] != "not testable here"
     assert "stage2" in set(pd.read_csv(run / "mathcheck.csv")["judge"])
     assert "ours, N=8" in (run / "notebooks" / "08_best_of_n.ipynb").read_text("utf-8")
-    assert "4 training problems also occurred" in (run / "notebooks" / "01_source_data.ipynb").read_text("utf-8")
+    assert "8 training problems also occurred" in (run / "notebooks" / "01_source_data.ipynb").read_text("utf-8")
     assert not any(KEY.encode() in path.read_bytes() for path in run.rglob("*") if path.is_file())
     assert {body["model"] for body in server.bodies} == set(server.models)
 

@@ -1,6 +1,5 @@
 """Where calls are really made. One local model is loaded at a time, and only when it is first needed."""
 
-import gc
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -18,10 +17,9 @@ _loaded: dict[tuple[ModelSpec, Hardware], "Local"] = {}
 
 
 def unload() -> None:
-    from mmverify_utils.models.local.network import free_memory
+    from mmverify_utils.models.local.kernels import free_memory
 
     _loaded.clear()
-    gc.collect()
     free_memory()
 
 
@@ -35,7 +33,8 @@ class Machine:
         if (spec, self.hardware) not in _loaded:
             from mmverify_utils.models.local.backend import Local
 
-            unload()
+            if _loaded:
+                unload()
             _loaded[spec, self.hardware] = Local(spec, self.hardware)
         return _loaded[spec, self.hardware]
 
@@ -62,9 +61,11 @@ class Machine:
             unload()
             adapter: Adapter | None = launch(job, self.hardware, adapters)
         else:
+            from mmverify_utils.models.local.kernels import free_memory
             from mmverify_utils.models.local.training import train
 
             adapter = train(self.local(job.spec), job, adapters)
+            free_memory()
         assert adapter, "a lone process is the first"
         shutil.rmtree(job.folder)
         return adapter

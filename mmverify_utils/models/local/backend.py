@@ -11,7 +11,8 @@ from mmverify_utils.models.calls import Batches, Reply, Request, Sampling
 from mmverify_utils.models.local import plain
 from mmverify_utils.models.local.decoder import Decoder
 from mmverify_utils.models.local.drafts import Draft
-from mmverify_utils.models.local.network import Network, free_memory
+from mmverify_utils.models.local.kernels import free_memory
+from mmverify_utils.models.local.network import Network
 from mmverify_utils.models.local.sampler import Planted, Sampler
 from mmverify_utils.models.local.tree import grow, kin, tokenize
 from mmverify_utils.models.local.vision import Encoded, Vision
@@ -52,7 +53,8 @@ class Local:
                             "Set four_bit=true for it, or lower its max_pixels."
                         ) from None
                     self.max_rows //= 2
-                free_memory()
+                if pending:
+                    free_memory()
 
     def decoder(self, adapter: Path | None) -> Decoder:
         """The last two are kept, since a solver and a verifier take turns."""
@@ -67,7 +69,7 @@ class Local:
             yield from plain.generate(network, network.adapted(adapter), requests, min(self.max_rows, 12))
             return
         decoder, too_long = self.decoder(adapter), list[int]()
-        room = torch.cuda.mem_get_info()[0] // 3 if network.device.type == "cuda" else 3 << 29
+        room = torch.cuda.mem_get_info()[0] // 3 if network.device.type == "cuda" else 1 << 30
         for drafts in Sampler(decoder, self.max_rows, room).run(self._trees(requests, too_long)):
             yield [(draft.owner, draft.reply) for draft in drafts if draft.reply]
         yield [(owner, Reply("", 0, "overflow")) for owner in too_long]

@@ -19,6 +19,7 @@ from mmverify_utils.models.local.network import QWEN_VL, Network
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]  # layer; queries, keys, values [tokens, heads, width]
 Projection = Callable[[Tensor], Tensor]
+ACTIVATIONS = 1 << 30  # bytes
 FUSED = (
     ("self_attn.q_proj", "self_attn.k_proj", "self_attn.v_proj"),
     ("self_attn.o_proj",),
@@ -55,7 +56,9 @@ class Decoder:
         config = network.config.get_text_config()
         self.heads, self.key_heads = config.num_attention_heads, config.num_key_value_heads
         self.width: int = self.text.layers[0].self_attn.head_dim
-        self.recompute = training and network.hardware.gradient_checkpointing
+        self.training = training
+        # Roughly what a layer keeps of a token for the backward pass, attention included.
+        self.kept_bytes = 6 * config.intermediate_size * 4
         # Merging into 4-bit weights would round the adapter away, and a GPU has no room for a second large model.
         copy = not network.spec.four_bit and (
             network.device.type == "cpu" or (not training and self.text.num_parameters() < 3e9)
@@ -87,11 +90,21 @@ class Decoder:
             part[0, :, None] for part in self.text.rotary_emb(x, positions[:, None] if spatial else positions[:1])
         )
         sin = torch.cat([-sin[..., : self.width // 2], sin[..., self.width // 2 :]], -1)
+        recomputed = self._recomputed(len(x))
         for number in range(len(self.projections)):
             last = number == len(self.projections) - 1
             layer = partial(self._layer, number, cos, sin, attend, keep if last else slice(None))
-            x = checkpoint(layer, x, use_reentrant=False) if self.recompute else layer(x)
+            x = checkpoint(layer, x, use_reentrant=False) if number < recomputed else layer(x)
         return self.head(_norm(x, self.text.norm))
+
+    def _recomputed(self, tokens: int) -> int:
+        """How many layers are run again in the backward pass. On a CPU, as many as keep a long sequence within bounds."""
+        layers = len(self.projections)
+        if not self.training:
+            return 0
+        if self.network.hardware.gradient_checkpointing:
+            return layers
+        return layers - ACTIVATIONS // (tokens * self.kept_bytes) if self.network.device.type == "cpu" else 0
 
     def _layer(self, number: int, cos: Tensor, sin: Tensor, attend: Attend, keep: Tensor | slice, x: Tensor) -> Tensor:
         layer, (qkv, out, gate_up, down) = self.text.layers[number], self.projections[number]

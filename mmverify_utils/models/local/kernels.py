@@ -1,6 +1,8 @@
 """Matrix products and attention, in the form that each kind of hardware is fast at."""
 
 import ctypes
+import gc
+import os
 import platform
 from functools import cached_property
 from typing import Any
@@ -11,6 +13,8 @@ from torch.nn import functional
 
 from mmverify_utils.errors import UserError
 from mmverify_utils.models.spec import Hardware
+
+GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def choose(hardware: Hardware) -> tuple[torch.device, torch.dtype]:
@@ -30,12 +34,24 @@ def choose(hardware: Hardware) -> tuple[torch.device, torch.dtype]:
     return device, getattr(torch, hardware.dtype)
 
 
-def reuse_freed_memory() -> None:
-    """glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one."""
-    if platform.libc_ver()[0] == "glibc":
-        mallopt, trim_threshold, mmap_max = ctypes.CDLL(None).mallopt, -1, -4
-        mallopt(trim_threshold, 1 << 30)
-        mallopt(mmap_max, 0)
+def tune_memory() -> None:
+    # oneDNN compiles a kernel of about a megabyte for each new shape, and by default keeps a thousand of them.
+    for cache in "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY":
+        os.environ.setdefault(cache, "128")
+    # glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one.
+    if GLIBC:
+        trim_threshold, mmap_max = -1, -4
+        GLIBC.mallopt(trim_threshold, 1 << 30)
+        GLIBC.mallopt(mmap_max, 0)
+
+
+def free_memory() -> None:
+    """Between large jobs, give back what the last one has left."""
+    gc.collect()
+    if GLIBC:
+        GLIBC.malloc_trim(0)
+    if torch.cuda.is_available():
+        torch.cuda.empty_cache()
 
 
 def can_pack(weight: Tensor) -> bool:
@@ -95,7 +111,7 @@ class Attention:
         mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
         self.mask = mask.repeat_interleave(heads // key_heads, 1)[:, None]
         # Plain products use a CPU's bf16 instructions, which the fused kernel does not; but their scores take memory.
-        self.by_products = visible.device.type == "cpu" and dtype == torch.bfloat16 and visible.numel() <= 1 << 20
+        self.by_products = visible.device.type == "cpu" and dtype == torch.bfloat16 and visible.numel() <= 1 << 21
         if self.by_products:
             self.mask = self.mask.expand(-1, key_heads, -1, -1).flatten(0, 1)
 

@@ -8,7 +8,6 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-import torch
 import transformers
 
 from mmverify_utils.errors import UserError
@@ -33,7 +32,7 @@ class Network:
         transformers.logging.set_verbosity_error()
         transformers.logging.disable_progress_bar()
         logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
-        kernels.reuse_freed_memory()
+        kernels.tune_memory()
         self.spec, self.hardware = spec, hardware
         self.device, self.dtype = kernels.choose(hardware)
         with hub.explained(spec):
@@ -181,8 +180,3 @@ def _qwen_processor(spec: ModelSpec) -> Any:
     # The processor's own template places images; a tokenizer's may not.
     template = ImagesOnly.get_processor_dict(spec.name, revision=spec.revision)[0].get("chat_template")
     return ImagesOnly(images, tokenizer, template or tokenizer.chat_template)
-
-
-def free_memory() -> None:
-    if torch.cuda.is_available():
-        torch.cuda.empty_cache()

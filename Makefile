@@ -40,7 +40,7 @@ lab: install
 	$(BIN)/jupyter lab notebooks
 
 figures: install
-	$(BIN)/mmverify run --profile $(PROFILE) --no-live --out runs/figures $(addprefix --reuse ,$(dir $(wildcard runs/$(PROFILE)/calls.sqlite)))
+	$(BIN)/mmverify run --profile $(PROFILE) --no-live --out runs/figures $(ARGS) $(addprefix --reuse ,$(dir $(wildcard runs/$(PROFILE)/calls.sqlite)))
 	mkdir -p figures
 	cp runs/figures/figures/* figures/
 

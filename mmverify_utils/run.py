@@ -74,6 +74,7 @@ class Run:
         if str(live).lower() not in ("true", "false"):
             raise UserError(f"`live` is true or false, not {live!r}.")
         self.live = str(live).lower() == "true"  # papermill passes `-p live false` as text
+        self.profile = Path(profile).stem
         self._open(load_settings(profile, settings), Path(out) if out else default_folder(profile))
 
     @classmethod
@@ -84,6 +85,7 @@ class Run:
         stored = _stored_settings(Path(folder)) if folder else load_settings("laptop").model_dump()
         stored |= {"record": "partial", "reuse": [str(folder)] if folder else []}
         run = cls.__new__(cls)
+        run.profile = Path(folder or "laptop").name
         run._open(load_settings(stored, changes), folders.cache("calls"))
         run._made_with = load_settings(stored)  # a change such as another rule applies to the new calls alone
         return run
@@ -112,17 +114,16 @@ class Run:
 
     def __repr__(self) -> str:
         """What this run will have to compute, said before it starts."""
+        lines = [f"Profile {self.profile}, evaluated on the {self._settings.data.evaluate_on} split."]
         if self.store.complete:
-            return (
-                "Replaying the record: each model call is read from it, and all other code runs here.\n"
-                "To compute it all on this machine, use `mmverify run --fresh`; that takes hours on a CPU."
-            )
-        changed = self._changed or []
-        cause = f"Changed from the record: {', '.join(changed)}. " if 0 < len(changed) < 5 else ""
-        return (
-            f"{cause}Calls that are not stored yet are computed here. Each batch shows its size and time remaining, "
-            "and stopping loses nothing finished.\n`mmverify run --dry-run` estimates the work."
-        )
+            lines += ["Each model call is replayed from the record, and all other code runs here."]
+            lines += ["To compute it all, use `mmverify run --fresh`; that takes hours on a CPU."]
+        else:
+            if 0 < len(self._changed or []) < 5:
+                lines += [f"Changed from the record: {', '.join(self._changed or [])}."]
+            lines += ["Calls that are not stored yet are computed; `mmverify run --dry-run` estimates them."]
+            lines += ["You can stop at any time: finished work is kept."]
+        return "\n".join(lines)
 
     def model(self, spec: ModelSpec) -> Model:
         """A role's model, untrained. Nothing is loaded until the store lacks one of its calls."""

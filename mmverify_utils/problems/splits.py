@@ -92,15 +92,15 @@ def _share(data: Data, pool: Sequence[Source], names: Sequence[str]) -> Sets:
 
 
 def held_out(sources: Sequence[Source], data: Data, seed: int) -> Sets:
-    """A drawn set has one question about each figure. Its `config` may name one family."""
-    return {
-        source.label: draw_problems(
-            "test", source.size, seed, [source.config] if source.config else data.families, 1, data.kinds
-        )
-        if source.name == "drawn"
-        else read_source(source, seed)
-        for source in sources
-    }
+    """A drawn set has one question about each figure. While tuning, no test set is drawn or read."""
+    sets = {}
+    for source in sources:
+        if source.name == "drawn":
+            families = [source.config] if source.config else data.families
+            sets[source.label] = draw_problems(data.evaluate_on, source.size, seed, families, 1, data.kinds)
+        elif data.evaluate_on == "test":
+            sets[source.label] = read_source(source, seed)
+    return sets
 
 
 def without_overlap(splits: Sets, tested: Sequence[Problem]) -> tuple[Sets, int]:

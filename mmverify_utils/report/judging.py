@@ -13,7 +13,7 @@ from mmverify_utils.report.estimates import Estimate, resampled
 def always(verdict: bool, cases: Sequence[Case]) -> list[Case]:
     """A constant judge: the baseline that any other has to beat."""
     return [
-        replace(case, verifications=(Verification("", verdict, float(verdict)),) * len(case.solutions))
+        replace(case, verifications=(Verification("", verdict, float(verdict), measured=False),) * len(case.solutions))
         for case in cases
     ]
 
@@ -21,14 +21,24 @@ def always(verdict: bool, cases: Sequence[Case]) -> list[Case]:
 def judgements(judged: Mapping[str, Sequence[Case]]) -> pd.DataFrame:
     """A row for each judge and solution."""
     rows = [
-        (judge, number, case.problem.category, s.right, v.verdict is True, v.verdict is False, v.score, s.tokens)
+        (
+            judge,
+            number,
+            case.problem.category,
+            s.right,
+            v.verdict is True,
+            v.verdict is False,
+            v.score,
+            v.measured,
+            s.tokens,
+        )
         for judge, cases in judged.items()
         for number, case in enumerate(cases)
         for s, v in case.pairs
     ]
-    return pd.DataFrame(rows, columns=["judge", "problem", "category", "right", "yes", "no", "score", "tokens"]).astype(
-        {"score": float}
-    )
+    return pd.DataFrame(
+        rows, columns=["judge", "problem", "category", "right", "yes", "no", "score", "measured", "tokens"]
+    ).astype({"score": float})
 
 
 def _counts(rows: pd.DataFrame) -> np.ndarray:
@@ -56,8 +66,10 @@ def scores(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for judge, own in table.groupby("judge", sort=False):
         f1, agrees = macro_f1(own), np.where(own["right"], own["yes"], own["no"])
-        rows.append((judge, *f1[:3], 100 * agrees.mean(), 100 * own["yes"].mean(), len(own)))
-    return pd.DataFrame(rows, columns=["judge", "macro_f1", "low", "high", "accuracy", "says_yes", "solutions"])
+        rows.append((judge, *f1[:3], 100 * agrees.mean(), *(100 * own[["yes", "measured"]].mean()), len(own)))
+    return pd.DataFrame(
+        rows, columns=["judge", "macro_f1", "low", "high", "accuracy", "says_yes", "scored_by_probability", "solutions"]
+    )
 
 
 def by_question_type(table: pd.DataFrame) -> pd.DataFrame:

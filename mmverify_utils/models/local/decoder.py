@@ -98,7 +98,7 @@ class Decoder:
         return self.head(_norm(x, self.text.norm))
 
     def _recomputed(self, tokens: int) -> int:
-        """How many layers are run again in the backward pass. On a CPU, as many as keep a long sequence within bounds."""
+        """How many layers are run again in the backward pass. On a CPU, as many as keep the memory bounded."""
         layers = len(self.projections)
         if not self.training:
             return 0

@@ -22,7 +22,7 @@ def chat_examples(path: str | Path) -> list[Example]:
 def _turns(row: Row) -> tuple[str, ...]:
     try:
         messages = row.values.get("messages") or row.values["conversations"]
-        roles = [ROLES[(m.get("role") or m["from"]).lower()] for m in messages]
+        roles = [ROLES[(m.get("role") or m["from"]).strip().lower()] for m in messages]
         contents = [m["content"] if "content" in m else m["value"] for m in messages]
         texts = [
             c if isinstance(c, str) else "\n".join(part["text"] for part in c if part.get("text")) for c in contents

@@ -34,24 +34,24 @@ def _readings(text: str) -> set[str]:
 
 def behaviour(cases: Sequence[Case]) -> pd.DataFrame:
     """Shares, in percent, of the solutions that each question applies to. Most need a drawn figure's specification."""
-    seen: dict[str, list[bool]] = {}
+    seen: dict[str, list[tuple[str, bool]]] = {}
     for case in cases:
         problem = case.problem
         for solution, verification in case.pairs:
             findings = {f"accepts a {'right' if solution.right else 'wrong'} answer": verification.verdict is True}
             if prompts.ANSWER in verification.reading:
                 own = graded(problem, verification.reading)
-                findings["its own answer is right"] = own.right
+                findings["solves the problem itself"] = own.right
                 findings["says Yes just when the answer is its own"] = verification.verdict is (
                     own.answer == solution.answer
                 )
             if isinstance(problem.picture, Drawing):
                 if misread := _readings(solution.text) - _readings(problem.description):
-                    findings["repeats a misread value"] = bool(misread & _readings(verification.text))
-                    findings["had misread it alike on its own"] = bool(misread & _readings(verification.reading))
+                    findings["repeats a misreading in its check"] = bool(misread & _readings(verification.text))
+                    findings["shares a misreading it never saw"] = bool(misread & _readings(verification.reading))
                 if solution.right and rules.first_fault(problem, solution.text):
                     findings["accepts a right answer from a wrong step"] = verification.verdict is True
             for name, found in findings.items():
-                seen.setdefault(name, []).append(found)
-    rows = [(name, *estimates.share(seen[name])) for name in sorted(seen)]
+                seen.setdefault(name, []).append((problem.id, found))
+    rows = [(name, *estimates.clustered(seen[name])[:3], len(seen[name])) for name in sorted(seen)]
     return pd.DataFrame(rows, columns=["the verifier", "percent", "low", "high", "solutions"])

@@ -1,6 +1,6 @@
 """A number with its 95% interval. The unit is the problem, since one problem's solutions are not independent."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,3 +48,9 @@ def resampled(counts: np.ndarray, statistic: Callable[[np.ndarray], np.ndarray])
     weights = np.random.RandomState(0).multinomial(len(counts), np.full(len(counts), 1 / len(counts)), 2000)
     low, high = np.percentile(statistic(weights @ counts), [2.5, 97.5])
     return Estimate(value, float(low), float(high), len(counts))
+
+
+def clustered(outcomes: Iterable[tuple[Hashable, bool]]) -> Estimate:
+    """A share of solutions, in percent, from (problem, success) pairs."""
+    counts = pd.DataFrame(outcomes).groupby(0)[1].agg(["sum", "size"]).to_numpy()
+    return resampled(counts, lambda sums: 100 * sums[..., 0] / sums[..., 1])

@@ -28,6 +28,8 @@ _MOST_STATEMENTS = 20
 def statements(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each stated answer, the last first: its position, its text and whether it is boxed."""
     cues = list(_CUE.finditer(text.translate(_LOWER)))[-_MOST_STATEMENTS:]
+    # A solution's verdict on itself is not its answer, if it states one.
+    cues = [cue for cue in cues if not cue[0].startswith("verdict")] or cues
     for index in reversed(range(len(cues))):
         if cues[index]["box"]:
             yield cues[index].end(), _boxes(text, cues[: index + 1]), True

@@ -53,7 +53,10 @@ def calibration(table: pd.DataFrame, names: Sequence[str]) -> Figure:
         rows = table[table["judge"] == name].dropna(subset="score")
         if bins := [own for _, own in rows.groupby((rows["score"] * 5).clip(upper=4).astype(int))]:
             _line(
-                ax, [100 * own["score"].mean() for own in bins], [estimates.share(own["right"]) for own in bins], name
+                ax,
+                [100 * own["score"].mean() for own in bins],
+                [estimates.clustered(zip(own["problem"], own["right"], strict=True)) for own in bins],
+                name,
             )
     ax.set(xlabel="P(Yes) (%), in five bins", ylabel="solutions that are right (%)")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)

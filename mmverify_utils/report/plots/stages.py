@@ -151,15 +151,15 @@ def loss(**models: Model) -> Figure:
 
 
 def acceptance(attempts: Sequence[Case], accepted: Sequence[Case]) -> Figure:
-    kept: dict[str, list[bool]] = {}
+    kept: dict[str, list[tuple[str, bool]]] = {}
     for case, passed in zip(attempts, accepted, strict=True):
         for solution in case.solutions:
             kept.setdefault(f"{case.problem.direction} {'right' if solution.right else 'wrong'}".strip(), []).append(
-                solution in passed.solutions
+                (case.problem.id, solution in passed.solutions)
             )
     names = sorted(kept)
     figure, (ax,) = canvas("The share of the verifier's own verifications that the filter accepts", size=(9, 3.4))
-    values, lows, highs, _ = zip(*(estimates.share(kept[name]) for name in names), strict=True)
+    values, lows, highs, _ = zip(*(estimates.clustered(kept[name]) for name in names), strict=True)
     style.bars(ax, [f"{name} solutions (n = {len(kept[name]):,})" for name in names], values, lows, highs)
     ax.set_xlabel("verifications accepted (%), with 95% interval")
     return figure

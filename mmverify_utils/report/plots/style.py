@@ -33,6 +33,8 @@ def canvas(
     settings = {
         "text.parse_math": False,
         "savefig.dpi": 130,
+        "figure.constrained_layout.h_pad": 0.08,
+        "figure.constrained_layout.w_pad": 0.1,
         "axes.spines.top": False,
         "axes.spines.right": False,
         "grid.color": "#e6e6e6",

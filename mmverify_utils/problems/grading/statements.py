@@ -11,6 +11,7 @@ _CUE = re.compile(
     r"|(?:答案|正确选项)(?:应该?)?(?:[是为選选]|\**[:：])|(?:故|所以|因此|应)选择?|^选|i (?:choose|pick|select)\b",
     re.MULTILINE,
 )
+_OWN_VERDICT = re.compile(r"verdict(?:\W{1,8}(?:verdict|is)){0,3}\W{1,8}(?:yes|no)\b", re.IGNORECASE)
 _LOWER = str.maketrans("ABCDEFGHIJKLMNOPQRSTUVWXYZ", "abcdefghijklmnopqrstuvwxyz")  # str.lower can move positions
 _LEAD = re.compile(r"(?:[\s:：*#>]|\\[\[(]|\$\$|(?<=\n)-\s)*")
 _STEPS = re.compile(r"[:* \r]{0,9}\n\s*1\. +\S")  # "How I got the answer:" opens a list, whose number is no answer
@@ -28,8 +29,8 @@ _MOST_STATEMENTS = 20
 def statements(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each stated answer, the last first: its position, its text and whether it is boxed."""
     cues = list(_CUE.finditer(text.translate(_LOWER)))[-_MOST_STATEMENTS:]
-    # A solution's verdict on itself is not its answer, if it states one.
-    cues = [cue for cue in cues if not cue[0].startswith("verdict")] or cues
+    # A solution's Yes or No on itself is not its answer, if it states one.
+    cues = [cue for cue in cues if not _OWN_VERDICT.match(text, cue.start())] or cues
     for index in reversed(range(len(cues))):
         if cues[index]["box"]:
             yield cues[index].end(), _boxes(text, cues[: index + 1]), True

@@ -68,17 +68,17 @@ def claims(
 
     add(
         "Stage 2 beats stage 1",
-        "its text",
+        "no figure known to us",
         f"accuracy, N={n}",
         gain(picks, ("base", "stage2", n), ("base", "stage1", n)),
     )
 
     wins = [gain(picks, ("base", "stage2", size), ("base", "vote", size)) for size in sizes]
-    add("The verifier beats the vote at every N", "+1.2 to +2.7", "the smallest gain over N", min(wins), wins)
+    add("The verifier beats the vote at every N", "gains of 1.2 to 2.7", "the smallest gain over N", min(wins), wins)
 
     add(
         "Distillation improves the solver",
-        "+1.1 to +2.3",
+        "gains of 1.1 to 2.3",
         f"reasoner's vote minus base's, N={n}",
         gain(picks, ("reasoner", "vote", n), ("base", "vote", n)),
     )
@@ -89,7 +89,7 @@ def claims(
     leads = [gain(picks, ("reasoner", "stage2", n), rival) for rival in rivals]
     add(
         "Reasoner plus verifier is the best pairing",
-        "+2.8 at N=8",
+        "a lead of 2.8 at N=8",
         f"over the next best pairing, N={n}",
         min(leads),
         leads,
@@ -116,7 +116,7 @@ def claims(
     parts = [_below(behind, 0), estimates.mean(least - most)]
     add(
         "An untrained judge trails the vote, more so as N grows",
-        "-3.7 to -7.2",
+        "behind by 3.7 to 7.2, on its base solver",
         f"judge minus vote on the reasoner, N={max(sizes)}",
         behind,
         parts,

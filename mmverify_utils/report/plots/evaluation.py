@@ -51,14 +51,15 @@ def calibration(table: pd.DataFrame, names: Sequence[str]) -> Figure:
     ax.plot([0, 100], [0, 100], color=style.GREY, linestyle=":", label="calibrated")
     for name in names:
         rows = table[table["judge"] == name].dropna(subset="score")
-        if bins := [own for _, own in rows.groupby((rows["score"] * 5).clip(upper=4).astype(int))]:
+        fifths = rows.groupby((rows["score"] * 5).clip(upper=4).astype(int))
+        if bins := [own for _, own in fifths if own["problem"].nunique() >= 3]:
             _line(
                 ax,
                 [100 * own["score"].mean() for own in bins],
                 [estimates.clustered(zip(own["problem"], own["right"], strict=True)) for own in bins],
                 name,
             )
-    ax.set(xlabel="P(Yes) (%), in five bins", ylabel="solutions that are right (%)")
+    ax.set(xlabel="P(Yes) (%), in fifths that hold three problems or more", ylabel="solutions that are right (%)")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
     return figure
 

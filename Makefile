@@ -50,8 +50,8 @@ publish: install
 
 bench: install
 	$(BIN)/pip install -q -e '.[bench]'
-	$(BIN)/python tests/llama_server.py install
-	$(BIN)/python tests/llama_server.py build
+	$(BIN)/python tests/llama_server.py install && $(BIN)/python tests/llama_server.py build \
+		|| echo "llama-server could not be set up (see docs/servers.md), so it is left out."
 	$(BIN)/python -m tests.benchmarks $(ARGS)
 
 llama-server: install

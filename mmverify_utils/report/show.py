@@ -31,7 +31,7 @@ _STAGES = {  # number: label, column, row, and the stages that it feeds
 
 
 def _pre(text: str) -> str:
-    style = "white-space:pre-wrap;overflow-wrap:anywhere;margin:0;padding:0;background:none"
+    style = "white-space:pre-wrap;word-break:normal;overflow-wrap:anywhere;margin:0;padding:0;background:none"
     return f'<pre style="{style}">{escape(text)}</pre>'
 
 

@@ -14,20 +14,28 @@ from mmverify_utils.errors import UserError
 from mmverify_utils.progress import TO_TERMINAL
 
 
+def _shipped() -> list[Path]:
+    return sorted(folders.shipped("notebooks").glob("0*.ipynb"))
+
+
+def _names(notebook: Path) -> set[str]:
+    """What --only may call it."""
+    return {notebook.name[:2], notebook.stem, notebook.name}
+
+
 def find(only: Sequence[str] = ()) -> list[Path]:
     """The user's own copies in ./notebooks, as `mmverify init` leaves them, or else the package's."""
-    shipped = sorted(folders.shipped("notebooks").glob("0*.ipynb"))
-    paths = [own if (own := Path("notebooks", path.name)).exists() else path for path in shipped]
+    paths = [own if (own := Path("notebooks", path.name)).exists() else path for path in _shipped()]
     names = [name.strip().zfill(2) for name in only]
-    if unknown := [name for name in names if not any(name in (path.name[:2], path.stem, path.name) for path in paths)]:
+    if unknown := [name for name in names if not any(name in _names(path) for path in paths)]:
         raise UserError(f"There is no notebook {unknown[0]!r}. --only takes numbers from 01 to 09, such as 01,08.")
-    return [path for path in paths if not names or {path.name[:2], path.stem, path.name} & set(names)]
+    return [path for path in paths if not names or _names(path) & set(names)]
 
 
 def init(folder: Path) -> list[str]:
     """Copy the notebooks and the example problems into `folder`. A file that is already there is left alone."""
     data = folders.shipped("data")
-    files = {Path("notebooks", path.name): path for path in sorted(folders.shipped("notebooks").glob("0*.ipynb"))}
+    files = {Path("notebooks", path.name): path for path in _shipped()}
     files |= {"data" / path.relative_to(data): path for path in sorted((data / "example").rglob("*.*"))}
     lines = []
     for name, source in files.items():

@@ -1,14 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 ARGS ?=
-# The laptop profile replays in minutes once data/record holds a run of it. Without one, smoke runs live.
-PROFILE ?= $(if $(wildcard data/record/calls.sqlite),laptop,smoke)
+PROFILE ?= laptop
 
 # PyPI's torch for Linux brings several GB of CUDA. With no NVIDIA card, take PyTorch's CPU build first.
 TORCH := torch==2.13.0
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: install run test test-all lint lab figures publish bench llama-server gpu-check
+.PHONY: install run test test-all lint download lab figures publish bench llama-server gpu-check
 
 install: .venv/installed
 
@@ -36,15 +35,18 @@ test-all: lint
 	$(BIN)/python tests/llama_server.py install
 	$(BIN)/pytest -m '' $(ARGS)
 
+download: install
+	$(BIN)/mmverify download --profile $(PROFILE)
+
 lab: install
 	$(BIN)/jupyter lab notebooks
 
 figures: install
-	$(BIN)/mmverify run --profile $(PROFILE) --no-live --out runs/figures $(ARGS) $(addprefix --reuse ,$(dir $(wildcard runs/$(PROFILE)/calls.sqlite)))
+	$(BIN)/mmverify run --profile $(PROFILE) --no-live --out runs/figures $(ARGS)
 	mkdir -p figures
 	cp runs/figures/figures/* figures/
 
-# For maintainers: commit a run's executed notebooks and figures. ARGS=--record makes it the record too.
+# For maintainers: take a run's notebooks, figures and results into the checkout. ARGS=--record makes it the record.
 publish: install
 	$(BIN)/python scripts/publish.py runs/$(PROFILE) $(ARGS)
 

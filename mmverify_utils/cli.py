@@ -128,7 +128,9 @@ def _parser() -> argparse.ArgumentParser:
     score.add_argument("--json", action="store_true")
     select = command(_select, "pick the best of N solutions to your problems, as JSON Lines", settings=True)
     select.add_argument("file")
-    select.add_argument("--run", metavar="DIR", help="the run folder whose solver and verifier to use")
+    select.add_argument(
+        "--run", metavar="DIR", help="the run folder whose solver and verifier to use (default: the record)"
+    )
     select.add_argument(
         "--n", type=int, default=8, help="solutions to sample for a row with no candidates (default: 8)"
     )

@@ -1,5 +1,6 @@
 """Running the notebooks through papermill, and copying them out of the package."""
 
+import json
 import logging
 import os
 import shutil
@@ -64,7 +65,10 @@ def execute(paths: Sequence[Path], profile: str, out: Path, settings: Mapping[st
             print(path.stem, flush=True)
             start = time.monotonic()
             _execute(path, out, {"profile": profile, "out": str(out), "settings": dict(settings), "live": live})
-            print(f"  done in {time.monotonic() - start:.0f} s", flush=True)
+            taken, longest = round(time.monotonic() - start), folders.seconds(out)
+            longest[path.stem] = max(taken, longest.get(path.stem, 0))
+            folders.write_atomically(out / folders.SECONDS, json.dumps(longest, indent=1).encode())
+            print(f"  done in {taken} s", flush=True)
     finally:
         lock.release()
 

@@ -3,8 +3,6 @@
 import gzip
 import hashlib
 import json
-import os
-import uuid
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,6 +10,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from mmverify_utils.errors import UserError
+from mmverify_utils.folders import write_atomically
 from mmverify_utils.method.cases import Case
 from mmverify_utils.models.model import Adapter
 from mmverify_utils.problems.splits import Sets
@@ -35,6 +34,7 @@ VALUES: dict[str, tuple[str, Any]] = {  # name: the notebook that makes it, and 
     "picks": ("08_best_of_n", Any),
     "examples": ("08_best_of_n", dict[str, Case]),
     "training_tokens": ("08_best_of_n", Any),
+    "curve": ("09_scaling_curve", Any),
 }
 
 
@@ -47,17 +47,6 @@ class Note:
     inputs: dict[str, str]
     origins: list[str]
     format: int = FORMAT
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader, or a kill, finds the old file or the new one, never a part."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.write_bytes(content)
-        os.replace(draft, path)  # noqa: PTH105
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def maker(name: str) -> str:

@@ -7,13 +7,12 @@ from typing import Any
 
 from mmverify_utils.errors import UserError
 from mmverify_utils.method.cases import Case, graded
-from mmverify_utils.method.options import Checking
 from mmverify_utils.method.selection import RULES, Rule, candidates, vote
 from mmverify_utils.method.solving import sample
 from mmverify_utils.method.verification import verify
 from mmverify_utils.problems.files import read_candidates
 from mmverify_utils.problems.grading import extract
-from mmverify_utils.run import Run, has_record
+from mmverify_utils.run import Run
 
 
 def select(
@@ -21,29 +20,25 @@ def select(
 ) -> list[dict[str, Any]]:
     """A row for each problem, with the verifier's pick beside the vote's. One without candidates gets n samples.
 
-    `run` is a finished run folder; by default the record or, lacking one, the untrained student.
-    What the verifier was trained on goes to stderr.
+    `run` is a finished run folder; by default the record. What the verifier was trained on goes to stderr.
     """
     if n < 1:
         raise UserError(f"--n is the number of solutions to sample, so it must be at least 1, not {n}.")
     given = read_candidates(path)
     opened = Run.of(run, settings)
     s = opened.settings
-    if run or has_record():
-        solver, verifier, checking = opened.load("base"), opened.load("stage2"), s.checking
-        source = "drawn problems" if s.data.drawn else ", ".join(source.label for source in s.data.pool)
-        about = f"trained on {source} only. On other problems the vote may do better."
-    else:
-        solver = verifier = opened.model(s.student)
-        checking = Checking(read_first=False, max_tokens=s.judging.max_tokens)
-        about = "untrained, so the vote may do better. Name a finished run with --run to use its verifier."
-    print(f"The verifier is {s.student.name}, {about}", file=sys.stderr)
+    solver, verifier = opened.load("base"), opened.load("stage2")
+    source = "drawn problems" if s.data.drawn else ", ".join(source.label for source in s.data.pool)
+    print(
+        f"The verifier is {s.student.name}, trained on {source} only. On other problems the vote may do better.",
+        file=sys.stderr,
+    )
     sampled = iter(sample(solver, [problem for problem, texts in given if not texts], n, s.solving))
     cases = [
         Case(problem, tuple(graded(problem, text) for text in texts)) if texts else next(sampled)
         for problem, texts in given
     ]
-    rows = [_row(case, RULES[s.selecting.rule]) for case in verify(verifier, cases, checking)]
+    rows = [_row(case, RULES[s.selecting.rule]) for case in verify(verifier, cases, s.checking)]
     if known := [row for row in rows if "correct" in row]:
         ours, voted = (100 * sum(row[key] for row in known) / len(known) for key in ("correct", "vote_correct"))
         print(f"On the {len(known)} problems with answers: verifier {ours:.1f}%, vote {voted:.1f}%.", file=sys.stderr)

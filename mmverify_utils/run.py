@@ -34,21 +34,9 @@ def default_folder(profile: str | Path) -> Path:
     return (here.parent if here.name == "notebooks" else here) / "runs" / Path(profile).stem
 
 
-def record_folder() -> Path:
-    return folders.shipped("data") / "record"
-
-
-def has_record() -> bool:
-    return (record_folder() / FILE).exists()
-
-
 @cache
 def _versions() -> dict[str, str]:
     return {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES}
-
-
-def _stored_settings(folder: Path) -> dict[str, Any]:
-    return json.loads((folder / "settings.json").read_bytes())["settings"]
 
 
 class _Watched:
@@ -82,7 +70,7 @@ class Run:
         """A finished run under its own settings; by default, the record. New calls go to the user's cache."""
         if folder and not Path(folder, "settings.json").exists():
             raise UserError(f"{folder} is not a run folder. Check its path; `mmverify run` makes one.")
-        stored = _stored_settings(Path(folder)) if folder else load_settings("laptop").model_dump()
+        stored = folders.facts(Path(folder or folders.record()))["settings"]
         stored |= {"record": "partial", "reuse": [str(folder)] if folder else []}
         run = cls.__new__(cls)
         run.profile = Path(folder or "laptop").name
@@ -98,32 +86,62 @@ class Run:
         self.folder = folder.resolve()
         self._inputs: dict[str, str] = {}
         self._origins: set[str] = set()
-        if self.folder == record_folder().resolve():
+        record = folders.record().resolve()
+        if self.folder == record:
             raise UserError("The record is read-only. Choose another run folder.")
         others = {Path(other).resolve(): "live" for other in chosen.reuse}
         if missing := [other for other in others if not (other / FILE).exists()]:
             raise UserError(f"{missing[0]} is not a run folder, so it cannot be reused. Check its path.")
-        self._changed: list[str] | None = None  # from the record's settings, if it is read
-        if chosen.record != "ignore" and has_record():
-            others[record_folder().resolve()] = "recorded"
-            self._changed = [name for name in chosen.differs_from(_stored_settings(record_folder())) if name not in HOW]
+        self._changed = [name for name in chosen.differs_from(folders.facts(record)["settings"]) if name not in HOW]
+        if chosen.record != "ignore":
+            others[record] = "recorded"
         others.pop(self.folder, None)
-        replaying = self._changed == [] and chosen.record == "whole" and not chosen.redo
+        replaying = not self._changed and chosen.record == "whole" and not chosen.redo
+        if replaying:
+            self._spare_an_older_run()
         self.store = Store(self.folder, others, chosen.redo, complete=replaying)
         self.host = Machine(self.folder, chosen.hardware, chosen.endpoints, chosen.spending_cap)
+
+    def _spare_an_older_run(self) -> None:
+        """This release could not make such a run's results again from its calls, as it can its own."""
+        if (self.folder / "adapters").exists() and (self.folder / "settings.json").exists():
+            facts = folders.facts(self.folder)
+            release = facts["versions"][LIBRARIES[0]]
+            if release != _versions()[LIBRARIES[0]] and self._settings.differs_from(facts["settings"]):
+                raise UserError(
+                    f"{self.folder} holds your own run from release {release}, whose results a replay would replace. "
+                    "Rename that folder, or choose another run folder."
+                )
 
     def __repr__(self) -> str:
         """What this run will have to compute, said before it starts."""
         lines = [f"Profile {self.profile}, evaluated on the {self._settings.data.evaluate_on} split."]
+        minutes = {name[:2]: taken / 60 for name, taken in folders.seconds(folders.record()).items()}
         if self.store.complete:
-            lines += ["Each model call is replayed from the record, and all other code runs here."]
-            lines += ["To compute it all, use `mmverify run --fresh`; that takes hours on a CPU."]
-        else:
-            if 0 < len(self._changed or []) < 5:
-                lines += [f"Changed from the record: {', '.join(self._changed or [])}."]
-            lines += ["Calls that are not stored yet are computed; `mmverify run --dry-run` estimates them."]
-            lines += ["You can stop at any time: finished work is kept."]
+            lines += ["Every sample, verification and training is replayed from the record. All other code runs here."]
+            lines += [
+                f"`mmverify run --fresh` computes it all: {sum(minutes.values()):.0f} minutes on two cores "
+                "with bf16 instructions, and about three times that without."
+            ]
+            return "\n".join(lines)
+        near = len(self._changed) < 5  # otherwise it is another experiment, about which the record says nothing
+        if near and self._changed:
+            lines += [f"Changed from the record: {', '.join(self._changed)}."]
+        if due := self._due():
+            cost = f" In the record that took {sum(minutes.get(number, 0) for number in due):.0f} minutes on two cores."
+            lines += [f"Still to run, at most, with these settings: {', '.join(due)}.{cost if near else ''}"]
+            lines += ["Only calls that are not stored are made. You can stop at any time: finished work is kept."]
         return "\n".join(lines)
+
+    def _due(self) -> list[str]:
+        """The numbers of the notebooks whose values are missing or stale."""
+        due = set()
+        for name, (notebook, _) in handover.VALUES.items():
+            try:
+                self._find(name)
+            except UserError:
+                due.add(notebook[:2])
+        return sorted(due)
 
     def model(self, spec: ModelSpec) -> Model:
         """A role's model, untrained. Nothing is loaded until the store lacks one of its calls."""
@@ -166,6 +184,8 @@ class Run:
                 # An input that is itself stale raises here, which names the earliest notebook to run.
                 causes = [f"`{key}`" for key, digest in note.inputs.items() if self._find(key)[1].digest != digest]
                 causes += [f"the setting `{key}`" for key in self._made_with.differs_from(note.settings)]
+                if "recorded" in note.origins and self._settings.record == "ignore":
+                    causes += ["the setting `record`"]
                 if not causes:
                     return folder, note
                 if folder == self.folder:
@@ -179,13 +199,13 @@ class Run:
 
     def write(self, name: str, content: bytes) -> None:
         self._note_settings()
-        handover.write_atomically(self.folder / name, content)
+        folders.write_atomically(self.folder / name, content)
 
     def _note_settings(self) -> None:
         """Only beside a result: a run that stops at its first input must not relabel the folder."""
         used = self._plain | self._settings.model_dump(include={"endpoints"})
         content = json.dumps({"settings": used, "versions": _versions()}, indent=1)
-        handover.write_atomically(self.folder / "settings.json", content.encode())
+        folders.write_atomically(self.folder / "settings.json", content.encode())
 
     def table(self, name: str, table: "pd.DataFrame", latex: bool = True) -> None:
         from mmverify_utils.report import tables

@@ -1,15 +1,16 @@
-"""Copy a finished run's executed notebooks and figures into the checkout, and with --record, its calls and adapters."""
+"""Put a finished run into the checkout: as the record, or as its notebooks, its figures and the pages' results."""
 
 import argparse
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import nbformat
+from figures_in_docs import PAGES, ROOT, filled
 
-from mmverify_utils import handover
+from mmverify_utils import folders, handover
 from mmverify_utils.models.store import FILE
-
-ROOT = Path(__file__).resolve().parents[1]
 
 
 def publish_notebook(executed: Path) -> None:
@@ -27,11 +28,15 @@ def publish_notebook(executed: Path) -> None:
 
 def publish_record(run: Path) -> None:
     """The controls' and the curve's adapters are left out: replay needs only their digests."""
-    record = ROOT / "data" / "record"
-    shutil.rmtree(record, ignore_errors=True)
+    if not (run / "adapters").exists() or "recorded" in handover.read_note(run, "picks").origins:
+        raise SystemExit(f"{run} leans on the present record. A new one comes from `mmverify run --fresh`.")
+    record = folders.record()
+    shutil.rmtree(record)
     shutil.copytree(run / "values", record / "values")
-    for name in FILE, "settings.json":
+    for name in "settings.json", folders.SECONDS:
         shutil.copyfile(run / name, record / name)
+    with closing(sqlite3.connect(run / FILE)) as calls:
+        calls.execute("VACUUM INTO ?", [str(record / FILE)])
     for name, (_, kind) in handover.VALUES.items():
         if kind is handover.Weights and (adapter := handover.read_value(run, name)):
             shutil.copytree(run / "adapters" / adapter.digest, record / "adapters" / adapter.digest)
@@ -44,6 +49,9 @@ if __name__ == "__main__":
     args = parser.parse_args()
     if args.record:
         publish_record(args.run)
-    for path in sorted((args.run / "notebooks").glob("*.ipynb")):
-        publish_notebook(path)
-    shutil.copytree(args.run / "figures", ROOT / "figures", dirs_exist_ok=True)
+    else:
+        for path in sorted((args.run / "notebooks").glob("*.ipynb")):
+            publish_notebook(path)
+        shutil.copytree(args.run / "figures", ROOT / "figures", dirs_exist_ok=True)
+        for page in PAGES:
+            page.write_text(filled(page, args.run), "utf-8")

@@ -42,3 +42,14 @@ def smoke(tmp_path_factory):
     folder = tmp_path_factory.mktemp("smoke")
     mmverify("run", "--profile", "smoke", "--fresh", "--out", folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def replay(tmp_path_factory):
+    """The nine notebooks replayed from the record, with no model and no network."""
+    from command import mmverify, without_torch
+
+    folder = tmp_path_factory.mktemp("replay")
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(folder / "hub")}
+    mmverify("run", "--no-live", "--out", folder / "run", **offline, **without_torch(folder))
+    return folder / "run"

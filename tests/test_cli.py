@@ -21,7 +21,7 @@ from mmverify_utils.execution import init
         (["run", "--set", "seed"], "KEY=VALUE"),
         (["run", "--only", "12"], "no notebook '12'"),
         (["run", "--reuse", "nowhere"], "not a run folder"),
-        (["run", "--profile", "smoke", "--only", "4"], "Run notebook 02_simulation_search first"),
+        (["run", "--profile", "smoke", "--only", "4"], "Run notebook 01_source_data first"),
         (["grade", "absent.csv"], "absent.csv"),
         (["select", "absent.csv"], "absent.csv"),
         (["compare", "nowhere"], "Run its notebook 08"),

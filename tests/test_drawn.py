@@ -1,5 +1,5 @@
 from collections import Counter
-from itertools import combinations
+from itertools import combinations, product
 
 import pytest
 from hypothesis import given, settings
@@ -20,13 +20,22 @@ def test_every_reference_solution_is_right_in_every_step(seed):
         assert 2 <= len(problem.steps) <= 6
 
 
+@settings(max_examples=20)
+@given(st.integers())
+def test_the_teacher_accepts_no_other_claim(seed):
+    for problem in draw_problems("dev", 24, seed, list(FAMILIES), 4):
+        claims = [f"{a} and {b}" for a, b in product(problem.picture.names, repeat=2)] + list(map(str, range(150)))
+        accepted = {frozenset(claim.split(" and ")) for claim in claims if rules.check_answer(problem, claim)[1]}
+        assert accepted == {frozenset(problem.answer.split(" and "))}
+
+
 def test_an_inverse_question_has_one_answer():
     pairs = [p for p in draw_problems("dev", 600, 0, list(FAMILIES), 3) if p.condition.count("?") == 2]
-    assert len(pairs) > 200
+    assert len(pairs) > 150
     for problem in pairs:
-        _, sign, _, _, target = problem.condition.split()
-        facts = problem.picture.facts
-        fits = [{a, b} for a, b in combinations(facts, 2) if abs(facts[a] + int(f"{sign}{facts[b]}")) == int(target)]
+        *known, _, sign, _, _, target = problem.condition.split()
+        facts, rest = problem.picture.facts, int(target) - sum(map(int, known[::2]))
+        fits = [{a, b} for a, b in combinations(facts, 2) if abs(facts[a] + int(f"{sign}{facts[b]}")) == rest]
         assert fits == [set(problem.answer.split(" and "))]
 
 

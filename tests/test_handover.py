@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from mmverify_utils import run as runs
+from mmverify_utils import folders
 from mmverify_utils.errors import UserError
 from mmverify_utils.problems.splits import held_out, training_splits, without_overlap
 from mmverify_utils.run import Run
@@ -57,7 +57,7 @@ def test_another_test_seed_leaves_the_training_valid(tmp_path):
 def test_a_record_lets_a_notebook_open_alone(tmp_path, monkeypatch):
     first(tmp_path / "record")
     second(tmp_path / "record")
-    monkeypatch.setattr(runs, "record_folder", lambda: tmp_path / "record")
+    monkeypatch.setattr(folders, "record", lambda: tmp_path / "record")
     run = Run("smoke", tmp_path / "new")
     assert run.load("lengths") == [5, 3] and run.origin == "recorded" and run.store.complete
     run.store.put({"another": 1})

@@ -12,7 +12,7 @@ from mmverify_utils.method import curation, prompts, rules
 from mmverify_utils.method.adaptive import adaptive
 from mmverify_utils.method.cases import Case, Verification, graded
 from mmverify_utils.method.chats import chat_examples
-from mmverify_utils.method.distillation import distil, nested, reasoner_examples
+from mmverify_utils.method.distillation import distil, nested, reasoner_examples, screen
 from mmverify_utils.method.options import Checking, Distilling, Rejection, Search, Stopping, Writing
 from mmverify_utils.method.search import leaves, search
 from mmverify_utils.method.solving import reference_examples, sample
@@ -213,6 +213,17 @@ def test_adaptive_selection_stops_when_settled(tmp_path):
     assert (len(solver.host.requests), len(verifier.host.requests)) == (8, 3)
 
 
+def test_a_resumed_sample_keeps_only_whole_lines_that_the_verifier_also_wrote(tmp_path):
+    solver = scripted(tmp_path / "s", lambda r: RIGHT if len(r.turns) == 2 else f"Cat = 12\nDog = 31\n{WRONG}")
+    verifier = scripted(
+        tmp_path / "v",
+        lambda r: "Cat = 12\nDog = 30" if len(r.turns) == 1 else f"Verdict: {'Yes' if RIGHT in r.turns[-1] else 'No'}",
+    )
+    [case] = adaptive(solver, verifier, [PROBLEM], 12, Writing(), Checking(), Stopping(resume=True))
+    first, second = case.solutions
+    assert second.text == f"Cat = 12\n{RIGHT}" and second.right and second.tokens < first.tokens
+
+
 @pytest.mark.parametrize(
     ("solution", "verdict", "says"),
     [
@@ -245,3 +256,11 @@ def test_chat_data_in_both_formats(tmp_path):
     path.write_text('{"messages": [{"role": "user", "content": "Q"}]}')
     with pytest.raises(UserError, match="chats.jsonl.*alternate"):
         chat_examples(path)
+
+
+def test_screening_drops_a_right_answer_that_came_from_a_false_step():
+    problem = Problem("p", "?", "17", TABLE)
+    sound, lucky = (graded(problem, f"Cat = {value}\nThe answer is 17.") for value in (12, 13))
+    cases = [Case(problem, (lucky, sound)), Case(replace(problem, picture=None), (lucky, sound))]
+    assert [case.solutions for case in screen(cases, Distilling(check_steps=True))] == [(sound,), (lucky, sound)]
+    assert screen(cases, Distilling()) == cases

@@ -11,24 +11,12 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
-from command import mmverify
+from command import calls, mmverify, without_torch
 from PIL import Image
 
 import mmverify_utils
-from mmverify_utils.models.store import Store
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
-
-
-def calls(folder):
-    return Store(folder).totals({"live"})[0]
-
-
-def without_torch(folder):
-    """An environment in which importing torch fails, so no model can load."""
-    (folder / "blocked").mkdir()
-    (folder / "blocked" / "torch.py").write_text("raise RuntimeError('torch was imported')")
-    return {"PYTHONPATH": str(folder / "blocked")}
 
 
 def test_the_run_leaves_every_table_and_figure(smoke):

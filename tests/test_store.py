@@ -132,3 +132,11 @@ def test_a_full_database_is_explained(tmp_path):
         database.execute("CREATE TABLE t (x)")
     assert "disk is full" in explain(caught.value)
     assert explain(ValueError("a bug")) is None
+
+
+def test_a_replay_prefers_the_record_to_what_the_folder_has_made_since(tmp_path):
+    for name in "record", "run":
+        Store(tmp_path / name).put({"training": name})
+    others = {tmp_path / "record": "recorded"}
+    assert Store(tmp_path / "run", others, complete=True).get(["training"]) == {"training": "record"}
+    assert Store(tmp_path / "run", others).get(["training"]) == {"training": "run"}

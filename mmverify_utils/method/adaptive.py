@@ -3,11 +3,12 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import commonprefix
 
-from mmverify_utils.method.cases import Case, Verification
+from mmverify_utils.method.cases import Case, Verification, graded
 from mmverify_utils.method.options import Checking, Stopping, Writing
 from mmverify_utils.method.selection import Candidate, candidates
-from mmverify_utils.method.solving import sample
+from mmverify_utils.method.solving import continuation
 from mmverify_utils.method.verification import verify
 from mmverify_utils.models.model import Model
 from mmverify_utils.problems.problem import Problem
@@ -18,6 +19,21 @@ def settled(pool: Sequence[Candidate], stopping: Stopping) -> bool:
     answered = [c for c in pool if c.answer is not None]
     repeats = Counter(c.answer for c in answered).values()
     return any(c.score >= stopping.score for c in answered) or max(repeats, default=0) >= stopping.repeats
+
+
+def agreed(case: Case) -> str:
+    """The opening lines that a solution shares with the verifier's reading. They need not be written again."""
+    shared = max((commonprefix([s.text, v.reading]) for s, v in case.pairs), key=len, default="")
+    return shared[: shared.rfind("\n") + 1]
+
+
+def _one_more(solver: Model, cases: Sequence[Case], index: int, writing: Writing, resume: bool) -> list[Case]:
+    starts = [(case.problem, agreed(case) if resume else "") for case in cases]
+    replies = solver.generate([continuation(solver, *start, writing.sampling(), index) for start in starts])
+    return [
+        Case(problem, (graded(problem, opening + reply.text, reply.tokens, reply.finish == "stop"),))
+        for (problem, opening), reply in zip(starts, replies, strict=True)
+    ]
 
 
 def adaptive(
@@ -35,8 +51,8 @@ def adaptive(
         (i, None): Verification("", None, None) for i in range(len(cases))
     }
     for index in range(n):
-        active = [i for i, case in enumerate(cases) if not settled(candidates(case), stopping)]
-        drawn = dict(zip(active, sample(solver, [problems[i] for i in active], index + 1, writing, index), strict=True))
+        active = {i: case for i, case in enumerate(cases) if not settled(candidates(case), stopping)}
+        drawn = dict(zip(active, _one_more(solver, [*active.values()], index, writing, stopping.resume), strict=True))
         new = {i: case for i, case in drawn.items() if (i, case.solutions[0].answer) not in known}
         for i, case in zip(new, verify(verifier, list(new.values()), checking), strict=True):
             known[i, case.solutions[0].answer] = case.verifications[0]

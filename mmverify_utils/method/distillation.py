@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
 from mmverify_utils.errors import UserError
@@ -11,6 +12,7 @@ from mmverify_utils.method.options import Distilling
 from mmverify_utils.method.solving import solution_examples
 from mmverify_utils.models.calls import Example, Request
 from mmverify_utils.models.model import Model
+from mmverify_utils.problems.drawn.drawing import Drawing
 from mmverify_utils.problems.problem import Problem
 
 
@@ -50,6 +52,16 @@ def distil(
             ),
         )
         for p in described
+    ]
+
+
+def screen(cases: Sequence[Case], options: Distilling) -> list[Case]:
+    """A small teacher often reaches a right answer through false steps, and a student would learn those too."""
+    return [
+        replace(c, solutions=tuple(s for s in c.solutions if not rules.first_fault(c.problem, s.text)))
+        if options.check_steps and isinstance(c.problem.picture, Drawing)
+        else c
+        for c in cases
     ]
 
 

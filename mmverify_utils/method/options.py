@@ -48,6 +48,7 @@ class Rejection(Section):
 class Distilling(Writing):
     attempts: Count = 1  # of the teacher, on each problem
     shots: int = Field(default=0, ge=0)  # worked examples that show a small teacher the form of a solution
+    check_steps: bool = False  # also drop a solution to a drawn problem if one of its steps is false
 
 
 class Stopping(Section):
@@ -55,3 +56,4 @@ class Stopping(Section):
 
     score: float = Field(default=0.9, gt=0, le=1)
     repeats: Count = 4
+    resume: bool = False  # a new sample starts after the lines on which solver and verifier agree

@@ -10,7 +10,7 @@ from mmverify_utils.problems.problem import Problem
 
 ANSWER = "The answer is"
 VERDICT = "Verdict:"
-_CHECK = f"Check it step by step. End with {VERDICT} Yes or No."
+CHECK = f"Check it step by step. End with {VERDICT} Yes or No."
 # The verdict's label and word, through Markdown's emphasis. "Yes or No" only repeats the instruction.
 VERDICT_PATTERN = re.compile(r"\bverdict\W{0,8}(?:is\W{1,8})?(yes|no)\b(?!\s*(?:or\b|/))", re.IGNORECASE)
 
@@ -43,8 +43,8 @@ def check(problem: Problem, solution: str, reading: str | None = None, gold: boo
     if gold:
         shown += f"\n(The right answer is {problem.answer}. Reach it yourself, and do not say that you were told.)"
     if reading is None:
-        return (f"Here are a problem and a solution.\n{question(problem)}\n{shown}\n{_CHECK}",)
-    return read(problem), reading, f"{_CHECK}\n{shown}"
+        return (f"Here are a problem and a solution.\n{question(problem)}\n{shown}\n{CHECK}",)
+    return read(problem), reading, f"{CHECK}\n{shown}"
 
 
 def extract(problem: Problem, solution: str) -> str:

@@ -54,27 +54,34 @@ def first_fault(problem: Problem, solution: str) -> tuple[int, str] | None:
 
 
 def reading(problem: Problem) -> str:
-    """A forward problem is worked in full. An inverse one needs only the values that its condition holds."""
+    """A forward problem is worked in full. An inverse one needs only its values, and the condition to meet."""
     if not problem.condition:
         return prompts.reference(problem)
-    return "\n".join(problem.steps[:1] if problem.condition.count("?") == 2 else problem.steps[:-1])
+    pair = problem.condition.count("?") == 2
+    known = [step for step in problem.steps if _READING.match(step)] if pair else problem.steps[:-1]
+    return "\n".join([*known, f"Wanted: {problem.condition}"])
 
 
 def check_answer(problem: Problem, claim: str) -> tuple[str, bool]:
     """Compare a forward answer with the truth; put an inverse one into its condition."""
     if not problem.condition:
         return f"I get {problem.answer}", claim == problem.answer
-    left, sign, right, _, target = problem.condition.split()
-    facts, parts = _drawing(problem).facts, claim.split(" and ")
-    if left == right and len(set(parts)) == len(parts) == 2 and all(part in facts for part in parts):
-        shown = ", ".join(f"{part} = {facts[part]}" for part in parts) + "\n"
-        a, b = (facts[part] for part in parts) if sign == "+" else sorted((facts[part] for part in parts), reverse=True)
-    elif left != right and re.fullmatch(_NUMBER, claim):
-        shown, a, b = "", int(left), int(claim)
+    *terms, _, target = problem.condition.split()
+    sign, values = terms[1], [int(term) for term in terms[::2] if term != "?"]
+    unused = {name: value for name, value in _drawing(problem).facts.items() if value not in values}
+    parts, lines = claim.split(" and "), []
+    if terms.count("?") == 2 == len(parts) == len(unused.keys() & parts):
+        lines.append(", ".join(f"{part} = {unused[part]}" for part in parts))
+        values += [unused[part] for part in parts]
+    elif terms.count("?") == 1 and re.fullmatch(_NUMBER, claim):
+        values.append(int(claim))
     else:
         return "That is not a possible answer", False
-    value = OPERATORS[sign](a, b)
-    return f"{shown}{a} {sign} {b} = {value}, and {target} is wanted", value == int(target)
+    result, *others = values if sign == "+" else sorted(values, reverse=True)
+    for value in others:
+        before, result = result, OPERATORS[sign](result, value)
+        lines.append(f"{before} {sign} {value} = {result}")
+    return "\n".join(lines) + f", and {target} is wanted", result == int(target)
 
 
 def check(problem: Problem, solution: str) -> Verification:

@@ -4,9 +4,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
-from mmverify_utils.method import prompts
 from mmverify_utils.method.cases import Case, Solution, graded
 from mmverify_utils.method.options import Search, Writing
+from mmverify_utils.method.solving import continuation
 from mmverify_utils.models.calls import Request, Sampling
 from mmverify_utils.models.model import Model
 from mmverify_utils.problems.problem import Problem
@@ -80,17 +80,7 @@ def simulate(solver: Model, nodes: Sequence[Node], rollouts: int, writing: Writi
 
 
 def _continuations(solver: Model, nodes: Sequence[Node], count: int, sampling: Sampling) -> list[Request]:
-    return [
-        Request(
-            (prompts.solve(node.problem), *([node.text] if node.text else [])),
-            node.problem.picture,
-            sampling,
-            solver.seed,
-            index,
-        )
-        for node in nodes
-        for index in range(count)
-    ]
+    return [continuation(solver, node.problem, node.text, sampling, index) for node in nodes for index in range(count)]
 
 
 def leaves(root: Node, n: int) -> Case:

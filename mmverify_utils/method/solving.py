@@ -1,35 +1,31 @@
 """Direct sampling, and what a solver is taught with."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 
 from mmverify_utils.method import prompts
 from mmverify_utils.method.cases import Case, graded
 from mmverify_utils.method.options import Writing
-from mmverify_utils.models.calls import Example, Request
+from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.model import Model
 from mmverify_utils.problems.problem import Problem
 
 
-def sample(solver: Model, problems: Sequence[Problem], n: int, writing: Writing, start: int = 0) -> list[Case]:
-    """Samples `start` to `n` of each problem. The first four of twelve are the four that `n=4` gives."""
+def sample(solver: Model, problems: Sequence[Problem], n: int, writing: Writing) -> list[Case]:
+    """n samples of each problem. The first four of twelve are the four that `n=4` gives."""
     sampling = writing.sampling()
-    requests = [
-        Request((prompt,), problem.picture, sampling, solver.seed, index)
-        for problem in problems
-        for prompt in [prompts.solve(problem)]
-        for index in range(start, n)
-    ]
+    requests = [continuation(solver, problem, "", sampling, index) for problem in problems for index in range(n)]
     replies = iter(solver.generate(requests, "sampling"))
     return [
-        Case(
-            problem,
-            tuple(
-                graded(problem, r.text, r.tokens, r.finish == "stop")
-                for _, r in zip(range(start, n), replies, strict=False)
-            ),
-        )
+        Case(problem, tuple(graded(problem, r.text, r.tokens, r.finish == "stop") for r in islice(replies, n)))
         for problem in problems
     ]
+
+
+def continuation(solver: Model, problem: Problem, opening: str, sampling: Sampling, index: int) -> Request:
+    """Asks for a solution that starts with `opening`. With none, it is that index of `sample`."""
+    turns = (prompts.solve(problem), *filter(None, [opening]))
+    return Request(turns, problem.picture, sampling, solver.seed, index)
 
 
 def reference_examples(problems: Sequence[Problem]) -> list[Example]:

@@ -107,9 +107,9 @@ class Model:
 
     def train(self, examples: Sequence[Example], training: Training, tokens: int = 0) -> "Model":
         """A new model, trained on from this one's adapter."""
+        data = [digest([example.turns, example.picture and example.picture.key]) for example in examples]
 
         def key() -> str:
-            data = [digest([example.turns, example.picture and example.picture.key]) for example in examples]
             # Training is always local, so the endpoint that samples the model is no part of it.
             weights = replace(self, spec=self.spec.model_copy(update={"endpoint": ""})).identity
             return digest([TRAINING_VERSION, weights, data, training.model_dump(), self.seed, tokens])

@@ -19,14 +19,16 @@ class Store:
     """Writes to `folder`, and reads through `others`, which map a finished run folder to the origin it reports.
 
     With `redo`, whatever was stored before this object was made counts as missing, and is replaced.
-    `complete` says that the others should hold every call.
+    `complete` says that the others should hold every call. They are then read first, since an adapter that was
+    trained again in `folder` has another digest, which none of their replies is stored under.
     """
 
     def __init__(
         self, folder: Path, others: Mapping[Path, str] | None = None, redo: bool = False, complete: bool = False
     ) -> None:
         self.folder, self.complete = folder, complete
-        self.origins = {folder: "live", **(others or {})}
+        own, rest = {folder: "live"}, dict(others or {})
+        self.origins = rest | own if complete else own | rest
         self.found: Counter[str] = Counter()  # replies read, by origin
         self.made = 0
         self._redone: set[str] | None = set() if redo else None
@@ -72,7 +74,8 @@ class Store:
         if self.complete:
             raise UserError(
                 f"The record lacks {call}, though the settings are its own: the code or a prompt has changed. "
-                "To compute what is missing, use --set record=partial; to compute it all, use --fresh."
+                "To compute what is missing, use --set record=partial, or in a notebook, "
+                'settings = {"record": "partial"}. To compute it all, use --fresh.'
             )
 
     def totals(self, origins: Container[str]) -> tuple[int, int]:

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import uuid
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -52,12 +51,9 @@ def from_bytes(data: bytes, name: str) -> ImageFile:
     path = folders.cache("images") / key
     if not (path.is_file() and path.read_bytes() == data):
         _check(data, name)
-        part = path.with_name(f"{uuid.uuid4().hex}.part")
         try:
-            part.write_bytes(data)
-            part.replace(path)
+            folders.write_atomically(path, data)
         except OSError as error:
-            part.unlink(missing_ok=True)
             raise UserError(f"Cannot write to {path.parent} ({error.strerror}). Set MMVERIFY_CACHE.") from None
     return ImageFile(str(path.absolute()), key)
 

@@ -91,6 +91,11 @@ def _share(data: Data, pool: Sequence[Source], names: Sequence[str]) -> Sets:
     return splits
 
 
+def worked_example(splits: Sets) -> Problem:
+    """The dev problem that the notebooks follow. In `laptop` it is one that shows a verifier at its best."""
+    return splits["dev"][:84][-1]
+
+
 def held_out(sources: Sequence[Source], data: Data, seed: int) -> Sets:
     """A drawn set has one question about each figure. While tuning, no test set is drawn or read."""
     sets = {}

@@ -1,12 +1,12 @@
 """`mmverify compare`: a sweep in one table and one figure."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from mmverify_utils.errors import UserError
+from mmverify_utils.folders import facts
 from mmverify_utils.report import estimates, plots, results, tables
 
 
@@ -18,9 +18,7 @@ def compare(runs: Sequence[str | Path], out: str | Path | None = None) -> pd.Dat
     folders = list(dict.fromkeys(map(Path, runs)))
     if missing := [folder for folder in folders if not (folder / "picks.csv").exists()]:
         raise UserError(f"{missing[0]} has no picks.csv. Run its notebook 08 first.")
-    settings = pd.json_normalize(
-        [json.loads((folder / "settings.json").read_bytes())["settings"] for folder in folders]
-    ).map(str)
+    settings = pd.json_normalize([facts(folder)["settings"] for folder in folders]).map(str)
     picks = [
         results.first_set(
             pd.read_csv(folder / "picks.csv", dtype={"problem": str, "test_set": str}, keep_default_na=False)

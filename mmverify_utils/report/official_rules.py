@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from string import ascii_uppercase
 
+from rapidfuzz.distance import Levenshtein
+
 from mmverify_utils.problems.grading import Outcome, extract, grade
 from mmverify_utils.problems.rows import Row, read_rows
 
@@ -81,7 +83,7 @@ def _mathvista_prediction(row: Row) -> str:
             extraction = bracketed[1].upper()
         if extraction in tuple(ascii_uppercase[: len(choices)]):
             return choices[ascii_uppercase.index(extraction)]
-        return min(choices, key=lambda choice: _edit_distance(extraction[:2000], choice))
+        return min(choices, key=lambda choice: Levenshtein.distance(extraction[:2000], choice))
     try:
         match row.text("answer_type"):
             case "integer":
@@ -91,15 +93,6 @@ def _mathvista_prediction(row: Row) -> str:
     except (ValueError, OverflowError):
         return ""
     return extraction
-
-
-def _edit_distance(first: str, second: str) -> int:
-    costs = list(range(len(second) + 1))
-    for done, one in enumerate(first, 1):
-        above, costs = costs, [done]
-        for index, other in enumerate(second):
-            costs.append(min(costs[index] + 1, above[index + 1] + 1, above[index] + (one != other)))
-    return costs[-1]
 
 
 def _gold(row: Row) -> str:

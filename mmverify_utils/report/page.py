@@ -1,7 +1,6 @@
 """`report.html`: one self-contained page for a run."""
 
 import base64
-import json
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pandas as pd
 from PIL import Image
 
+from mmverify_utils import folders
 from mmverify_utils.method.cases import Case
 from mmverify_utils.report import claims, show
 
@@ -36,7 +36,7 @@ def page(
     examples: Mapping[str, Case],
     cost: Mapping[str, float],
 ) -> bytes:
-    facts = json.loads((folder / "settings.json").read_bytes())
+    facts = folders.facts(folder)
     flat = {name: pd.json_normalize(table).map(str).melt(var_name="name") for name, table in facts.items()}
     sections = {
         "The paper's claims": show.table_html(claims.readable(verdicts)),

@@ -134,12 +134,34 @@ def sentence(table: pd.DataFrame, solver: str, method: str, n: int) -> str:
     )
 
 
-def adaptive_sentence(table: pd.DataFrame, n: int) -> str:
+def budget_sentence(table: pd.DataFrame, n: int) -> str:
+    """Stage 2 beside the longest vote."""
+    most = int(table.loc[(table["solver"] == "base") & (table["method"] == "vote"), "n"].max())
+    verified, voted = ("base", "stage2", n), ("base", "vote", most)
+    ours, theirs = (rows_of(table, *key)["tokens"].mean() for key in (verified, voted))
+    return (
+        f"Stage 2 at N={n}, with {ours:.0f} tokens a problem, minus the vote at N={most}, with {theirs:.0f}: "
+        f"{gain(table, verified, voted)} points."
+    )
+
+
+def adaptive_saving(table: pd.DataFrame, n: int) -> tuple[Estimate, float]:
+    """Adaptive selection's accuracy minus stage 2's, and its share of stage 2's tokens."""
     early, full = ("base", "adaptive", n), ("base", "stage2", n)
     share = rows_of(table, *early)["tokens"].sum() / max(rows_of(table, *full)["tokens"].sum(), 1)
-    return (
-        f"Adaptive selection minus stage 2 at N={n}: {gain(table, early, full)} points, on {share:.0%} of the tokens."
-    )
+    return gain(table, early, full), share
+
+
+def adaptive_sentence(table: pd.DataFrame, n: int) -> str:
+    difference, share = adaptive_saving(table, n)
+    return f"Adaptive selection minus stage 2 at N={n}: {difference} points, on {share:.0%} of the tokens."
+
+
+def teacher_leads(curve: pd.DataFrame) -> dict[str, Estimate]:
+    """The text teacher's student minus each other one, in points, each with the most examples that it had."""
+    largest = curve[curve["examples"] == curve.groupby("teacher")["examples"].transform("max")]
+    others = sorted(set(curve["teacher"]) - {"text teacher"})
+    return {other: estimates.paired(largest, "accuracy", "teacher", "text teacher", other, 100) for other in others}
 
 
 def sort_cases(cases: Sequence[Case], rule: Rule) -> dict[str, list[Case]]:

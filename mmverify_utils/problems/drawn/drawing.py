@@ -101,11 +101,20 @@ def _scene(pen: "ImageDraw.ImageDraw", drawing: Drawing, style: random.Random) -
             pen.regular_polygon((centre, 26), sides, fill=COLOURS[name])
 
 
+def _objects(pen: "ImageDraw.ImageDraw", drawing: Drawing, style: random.Random) -> None:
+    for place, (name, value) in enumerate(drawing.facts.items()):
+        x, y = 96 + 320 * (place % 2) + style.randint(-12, 36) * (-1) ** place, 72 + 92 * place + style.randint(-6, 6)
+        pen.regular_polygon((x, y, 66), style.choice([4, 6, 40]), fill=COLOURS[name])
+        pen.circle((x, y), 30, fill="white")
+        _write(pen, x, y, value, 36)
+
+
 PAINTERS: dict[str, Callable[["ImageDraw.ImageDraw", Drawing, random.Random], None]] = {
     "table": _table,
     "bars": _bars,
     "dots": _dots,
     "geometry": _polygon,
     "scene": _scene,
+    "objects": _objects,
     "blank": lambda *_: None,
 }

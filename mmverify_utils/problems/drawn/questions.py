@@ -5,7 +5,7 @@ does not suit the drawing, or would have more than one answer.
 """
 
 import random
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate, permutations
 
@@ -103,21 +103,44 @@ def pair_with_gap(drawing: Drawing, rng: random.Random) -> Question | None:
     return _pair(drawing, rng, "-", ["Which two {} differ by {}?", "Name two {} whose difference is {}."])
 
 
+def trio(drawing: Drawing, rng: random.Random) -> Question | None:
+    """Take the named value off the target, which leaves a pair to find among the others."""
+    name, pair = rng.choice(drawing.names), _pair(drawing, rng, "+", [""])
+    if not pair or name in pair.answer.split() or len(drawing.names) < 4:
+        return None
+    value, rest = drawing.facts[name], int(pair.condition.split()[-1])
+    tries = [step for step in pair.steps[1:] if not step.startswith(f"{rest} - {value} =")]
+    steps = (pair.steps[0], _read(drawing, [name]), f"{value + rest} - {value} = {rest}", *tries)
+    wording = rng.choice(["{} and which two other {} sum to {}?", "With {}, which two other {} total {}?"])
+    text = wording.format(name, _things(drawing), value + rest)
+    return Question(text, pair.answer, steps, f"{value} + ? + ? = {value + rest}")
+
+
+def _shortfall(drawing: Drawing, names: Sequence[str], x: int, text: str) -> Question:
+    """Add up what is there, and take it off the target. `text` has a place for the target."""
+    values = [drawing.facts[name] for name in names]
+    now = sum(values)
+    steps = (_read(drawing, names), *_add(values), f"{now + x} - {now} = {x}")
+    return Question(text.format(now + x), str(x), steps, f"{now} + ? = {now + x}")
+
+
+def top_up(drawing: Drawing, rng: random.Random) -> Question | None:
+    a, b = rng.sample(drawing.names, 2)
+    text = rng.choice([f"Which x makes {a} plus {b} plus x equal {{}}?", f"{a}, {b} and x add up to {{}}. What is x?"])
+    return _shortfall(drawing, [a, b], rng.randint(11, 49), text)
+
+
 def extension(drawing: Drawing, rng: random.Random) -> Question | None:
     if drawing.family != "geometry":
         return None
-    now, x, side = sum(drawing.values), rng.randint(2, 19), rng.choice(drawing.names)
-    text = (
-        rng.choice([f"{side} grows by x.", f"Side {side} is made x longer."])
-        + f" Which x makes the perimeter {now + x}?"
-    )
-    steps = (_read(drawing, drawing.names), *_add(list(drawing.values)), f"{now + x} - {now} = {x}")
-    return Question(text, str(x), steps, f"{now} + ? = {now + x}")
+    x, side = rng.randint(2, 19), rng.choice(drawing.names)
+    growth = rng.choice([f"{side} grows by x.", f"Side {side} is made x longer."])
+    return _shortfall(drawing, drawing.names, x, growth + " Which x makes the perimeter {}?")
 
 
 Kind = Callable[[Drawing, random.Random], Question | None]
 KINDS: dict[str, list[Kind]] = {
     "forward": [total, difference, excess, whole],
-    "inverse": [pair_with_sum, pair_with_gap, extension],
+    "inverse": [pair_with_sum, pair_with_gap, extension, trio, top_up],
 }
 KIND_NAMES = tuple(kind.__name__ for kinds in KINDS.values() for kind in kinds)

@@ -41,9 +41,16 @@ def _scene(rng: random.Random) -> Drawing:
     )
 
 
+def _objects(rng: random.Random) -> Drawing:
+    return Drawing(
+        "objects", tuple(rng.sample(list(COLOURS), 5)), tuple(rng.sample(range(2, 30), 5)), "", rng.randrange(1000)
+    )
+
+
 FAMILIES: dict[str, tuple[str, Callable[[random.Random], Drawing]]] = {
     "geometry": ("A polygon's sides have these lengths", _polygon),
     "scene": ("A scene has this many shapes of each colour", _scene),
+    "objects": ("A scene has objects of these colours, with these numbers on them", _objects),
     "table": ("A table has these rows", partial(_chart, "table")),
     "bars": ("A bar chart has these bars", partial(_chart, "bars")),
     "dots": ("A dot chart has these dots", partial(_chart, "dots")),

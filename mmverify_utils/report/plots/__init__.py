@@ -20,6 +20,7 @@ from mmverify_utils.report.plots.stages import (
     lengths,
     loss,
     search_tree,
+    solved,
 )
 
 __all__ = [
@@ -39,5 +40,6 @@ __all__ = [
     "scaling_curve",
     "search_tree",
     "shares",
+    "solved",
     "sweep",
 ]

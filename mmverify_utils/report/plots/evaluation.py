@@ -58,6 +58,8 @@ def calibration(table: pd.DataFrame, names: Sequence[str]) -> Figure:
                 [100 * own["score"].mean() for own in bins],
                 [estimates.clustered(zip(own["problem"], own["right"], strict=True)) for own in bins],
                 name,
+                linestyle="",
+                markersize=9,
             )
     ax.set(xlabel="P(Yes) (%), in fifths that hold three problems or more", ylabel="solutions that are right (%)")
     figure.legend(loc="outside upper center", ncols=2, frameon=False)
@@ -80,7 +82,7 @@ def headline(picks: pd.DataFrame, n: int) -> Figure:
 
 def _by_solver(picks: pd.DataFrame, alt: str, tokens: bool) -> Figure:
     solvers = picks.groupby("solver", sort=False)
-    figure, axes = canvas(alt, len(solvers), size=(12, 4.8), sharey=True)
+    figure, axes = canvas(alt, len(solvers), size=(12, 4.8), sharex=tokens, sharey=True)
     for ax, (solver, own) in zip(axes, solvers, strict=True):
         for place, (method, rows) in enumerate(own.groupby("method", sort=False)):
             if not (tokens and method == "oracle"):

@@ -26,7 +26,7 @@ def gallery(problems: Sequence[Problem]) -> Figure:
     for problem in problems:
         groups.setdefault((problem.direction, problem.category), []).append(problem)
     in_turn = [p for some in zip_longest(*(groups[key] for key in sorted(groups))) for p in some if p]
-    figure, axes = canvas("Eight problems, each with its picture, question and answer", 4, 2, (12, 8))
+    figure, axes = canvas("Eight problems, each with its picture, question and answer", 4, 2, (12, 8.6))
     for ax, problem in zip_longest(axes, in_turn[:8]):
         ax.set(xticks=[], yticks=[])
         ax.spines[:].set_visible(False)
@@ -87,7 +87,7 @@ def search_tree(root: Node) -> Figure:
     ax.set(
         xlim=(-0.5, 17),
         ylim=(len(nodes) - 0.3, -0.7),
-        title=f"[rollouts that reach the gold answer, {str(root.problem.answer)[:30]} / rollouts]",
+        title=f"Gold answer: {str(root.problem.answer)[:30]}. In brackets, the rollouts that reach it.",
     )
     ax.axis("off")
     figure.colorbar(shades, ax=ax, label="reward", shrink=0.8)
@@ -96,7 +96,9 @@ def search_tree(root: Node) -> Figure:
 
 def lengths(groups: Mapping[str, Sequence[int]], unit: str = "tokens in a solution") -> Figure:
     figure, (ax,) = canvas(f"Histograms of the {unit}: {' and '.join(groups)}")
-    edges = np.histogram_bin_edges(np.concatenate(list(groups.values())), 24)
+    every = np.concatenate(list(groups.values()))
+    width = np.ptp(every) // 24 + 1  # a whole number, or some bins would hold more lengths than others
+    edges = np.arange(every.min() - 0.5, every.max() + width, width)
     for (name, values), colour in zip(groups.items(), (style.GREEN, style.PURPLE), strict=False):
         if len(values):
             label = f"{name}: mean {np.mean(values):.0f}, n = {len(values):,}"
@@ -138,13 +140,15 @@ def loss(**models: Model) -> Figure:
         losses.index += start + 1
         ax.plot(losses, color=style.colour(name), alpha=0.25)
         ax.plot(
-            losses.rolling(max(1, len(losses) // 15), min_periods=1).mean(),
+            losses.rolling(max(1, len(losses) // 15), min_periods=1, center=True).mean(),
             color=style.colour(name),
             label=name,
             linewidth=2.5,
         )
         start += len(losses)
-    ax.set(xlabel="step", ylabel="loss per token", ylim=(0, None))
+    ax.set(xlabel="step", ylabel="loss per token (log scale)", yscale="log")
+    ax.yaxis.set_major_formatter("{x:g}")
+    ax.yaxis.set_minor_formatter("")
     ax.locator_params(axis="x", integer=True)
     ax.legend(title="running mean")
     return figure
@@ -157,9 +161,23 @@ def acceptance(attempts: Sequence[Case], accepted: Sequence[Case]) -> Figure:
             kept.setdefault(f"{case.problem.direction} {'right' if solution.right else 'wrong'}".strip(), []).append(
                 (case.problem.id, solution in passed.solutions)
             )
-    names = sorted(kept)
-    figure, (ax,) = canvas("The share of the verifier's own verifications that the filter accepts", size=(9, 3.4))
-    values, lows, highs, _ = zip(*(estimates.clustered(kept[name]) for name in names), strict=True)
-    style.bars(ax, [f"{name} solutions (n = {len(kept[name]):,})" for name in names], values, lows, highs)
-    ax.set_xlabel("verifications accepted (%), with 95% interval")
+    alt = "The share of the verifier's own verifications that the filter accepts"
+    return _shares({f"{name} solutions": found for name, found in kept.items()}, alt, "verifications accepted")
+
+
+def solved(cases: Sequence[Case]) -> Figure:
+    kinds: dict[str, list[tuple[str, bool]]] = {}
+    for case in cases:
+        problem = case.problem
+        name = f"{problem.direction}: {problem.kind}" if problem.kind else problem.category[:20] or "all"
+        kinds.setdefault(name, []).append((problem.id, any(solution.right for solution in case.solutions)))
+    return _shares(kinds, "The share of each kind of problem that has a right solution", "problems solved")
+
+
+def _shares(groups: Mapping[str, Sequence[tuple[str, bool]]], alt: str, what: str) -> Figure:
+    names = sorted(groups)[:12]
+    figure, (ax,) = canvas(alt, size=(9, 1.6 + 0.45 * len(names)))
+    values, lows, highs, _ = zip(*(estimates.clustered(groups[name]) for name in names), strict=True)
+    style.bars(ax, [f"{name} (n = {len(groups[name]):,})" for name in names], values, lows, highs)
+    ax.set_xlabel(f"{what} (%), with 95% interval")
     return figure

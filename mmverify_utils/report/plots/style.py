@@ -15,7 +15,7 @@ COLOURS = {
     "stage2": RED,
     "verifier": RED,
     "adaptive": GREEN,
-    "oracle": "#333333",
+    "oracle": "#6b6b6b",
     "one sample": SKY,
     "matched solver's vote": PURPLE,
 }

@@ -1,0 +1,80 @@
+"""The results that the README and the docs state, written from a run folder between `<!-- name -->` marks."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from mmverify_utils import folders, handover
+from mmverify_utils.report import claims, results
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
+
+
+def _markdown(table: pd.DataFrame) -> str:
+    cells = table.map(lambda value: f"{value:.1f}" if isinstance(value, float) else value)
+    return re.sub(r"([ -])\1{2,}", r"\1", cells.to_markdown(index=False, disable_numparse=True))
+
+
+def _targets(run: Path, picks: pd.DataFrame, n: int, most: int) -> pd.DataFrame:
+    gain, matched = (results.gain(picks, (solver, "stage2", n), (solver, "vote", n)) for solver in ("base", "matched"))
+    f1 = pd.read_csv(run / "judging_all.csv").set_index("judge").loc["stage2"]
+    loss, share = results.adaptive_saving(picks, most)
+    curve = pd.DataFrame(handover.read_value(run, "curve"))
+    lead = results.teacher_leads(curve)["no training"]
+    rows = [
+        (f"The verifier beats the vote by 6.2 points at N={n}", gain, gain.value >= 6.2 and gain.low > 0),
+        ("It beats the vote of `matched`, on that solver's samples", matched, matched.low > 0),
+        (
+            "Its macro-F1 is 80 or more",
+            f"{f1['macro_f1']:.1f} (95% CI {f1['low']:.1f} to {f1['high']:.1f})",
+            f1["macro_f1"] >= 80,
+        ),
+        (
+            f"Adaptive selection is within 1 point of it at N={most}, on a third of the tokens",
+            f"{loss}, on {share:.1%}",
+            loss.value >= -1 and share <= 1 / 3,
+        ),
+        ("The reasoner beats the solver on one sample", lead, lead.low > 0),
+    ]
+    return pd.DataFrame(
+        [(target, str(found), "met" if met else "**missed**") for target, found, met in rows],
+        columns=["Our target", "Result", ""],
+    )
+
+
+def blocks(run: Path) -> dict[str, str]:
+    selecting = folders.facts(run)["settings"]["selecting"]
+    n, most = selecting["headline_n"], max(selecting["n"])
+    everywhere = pd.DataFrame(handover.read_value(run, "picks"))
+    picks = results.first_set(everywhere)
+    headline = results.headline(picks, n).pivot_table("accuracy", "line", "questions", sort=False)
+    gains = [
+        f"- On `{solver}`'s samples, N={n}: {results.sentence(picks, solver, 'stage2', n)}."
+        for solver in ("base", "matched")
+    ]
+    parts = {"all": picks} | dict(list(picks.groupby("direction")))
+    parts |= dict(list(everywhere.groupby("test_set", sort=False))[1:])
+    breakdown = [
+        (part, solver, gain.problems, 100 * results.correct(own, solver, "vote", n).mean(), str(gain))
+        for part, own in parts.items()
+        for solver in own["solver"].unique()
+        for gain in [results.gain(own, (solver, "stage2", n), (solver, "vote", n))]
+    ]
+    return {
+        "claims": _markdown(claims.readable(pd.read_csv(run / "claims.csv"))),
+        "gains": "\n".join(gains),
+        "headline": _markdown(headline.rename_axis(f"Accuracy (%), N={n}").reset_index()),
+        "targets": _markdown(_targets(run, picks, n, most)),
+        "breakdown": _markdown(
+            pd.DataFrame(breakdown, columns=["Questions", "Solver", "Problems", "Vote (%)", "Verifier's gain"])
+        ),
+        "behaviour": _markdown(pd.read_csv(run / "behaviour.csv")),
+    }
+
+
+def filled(page: Path, run: Path) -> str:
+    found = blocks(run)
+    marked = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.S)
+    return marked.sub(lambda mark: f"{mark[1]}\n{found[mark[2]]}\n\n{mark[3]}", page.read_text("utf-8"))

@@ -134,13 +134,13 @@ class Run:
         return "\n".join(lines)
 
     def _due(self) -> list[str]:
-        """The numbers of the notebooks whose values are missing or stale."""
+        """The numbers of the notebooks whose values are missing or stale, and of the last, which reports on all."""
         due = set()
         for name, (notebook, _) in handover.VALUES.items():
             try:
                 self._find(name)
             except UserError:
-                due.add(notebook[:2])
+                due |= {notebook[:2], "09"}
         return sorted(due)
 
     def model(self, spec: ModelSpec) -> Model:

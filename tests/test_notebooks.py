@@ -31,7 +31,7 @@ def test_the_run_leaves_every_table_and_figure(smoke):
     )
     wide = picks.pivot_table("correct", ["solver", "n", "problem"], "method").dropna(subset="oracle")
     assert (wide.max(axis=1) == wide["oracle"]).all()
-    code = "".join(cell.source for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells)
+    code = "".join(cell.source for path in NOTEBOOKS for cell in nbformat.read(path, 4).cells if "outputs" in cell)
     named = re.findall(r'run.figure\(\s*"(\w+)', code)
     assert {name[:2] for name in named} == {f"0{number}" for number in range(1, 10)}
     assert all((smoke / "figures" / f"{name}.{kind}").exists() for name in named for kind in ("png", "pdf"))

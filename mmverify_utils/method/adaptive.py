@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from os.path import commonprefix
 
 from mmverify_utils.method.cases import Case, Verification, graded
 from mmverify_utils.method.options import Checking, Stopping, Writing
@@ -23,8 +22,13 @@ def settled(pool: Sequence[Candidate], stopping: Stopping) -> bool:
 
 def agreed(case: Case) -> str:
     """The opening lines that a solution shares with the verifier's reading. They need not be written again."""
-    shared = max((commonprefix([s.text, v.reading]) for s, v in case.pairs), key=len, default="")
-    return shared[: shared.rfind("\n") + 1]
+    openings = [
+        solution.text[: end + 1]
+        for solution, verification in case.pairs
+        for end, character in enumerate(solution.text)
+        if character == "\n" and verification.reading.startswith(solution.text[: end + 1])
+    ]
+    return max(openings, key=len, default="")
 
 
 def _one_more(solver: Model, cases: Sequence[Case], index: int, writing: Writing, resume: bool) -> list[Case]:

@@ -1,6 +1,5 @@
 """`report.html`: one self-contained page for a run."""
 
-import base64
 from collections.abc import Mapping
 from html import escape
 from pathlib import Path
@@ -22,10 +21,9 @@ figure img { max-width: 100% }
 
 def _figure(path: Path) -> str:
     with Image.open(path) as image:
-        alt = escape(image.info.get("Description", path.stem))
-    data = base64.b64encode(path.read_bytes()).decode()
-    caption = f"<figcaption>Notebook {escape(path.name[:2])}. {alt}.</figcaption>"
-    return f'<figure><img alt="{alt}" src="data:image/png;base64,{data}">{caption}</figure>'
+        alt = image.info.get("Description", path.stem)
+    caption = escape(f"Notebook {path.name[:2]}. {alt}.")
+    return f"<figure>{show.image_html(alt, 'png', path.read_bytes())}<figcaption>{caption}</figcaption></figure>"
 
 
 def page(

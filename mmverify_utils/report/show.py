@@ -9,7 +9,7 @@ from statistics import fmean
 from typing import Any
 
 import pandas as pd
-from IPython.display import HTML, SVG, Markdown, display
+from IPython.display import HTML, Markdown, display
 
 from mmverify_utils.method import prompts
 from mmverify_utils.method.cases import Case, Solution, Verification
@@ -35,13 +35,15 @@ def _pre(text: str) -> str:
     return f'<pre style="{style}">{escape(text)}</pre>'
 
 
+def image_html(alt: str, kind: str, content: bytes) -> str:
+    return f'<img alt="{escape(alt)}" src="data:image/{kind};base64,{base64.b64encode(content).decode()}">'
+
+
 def _picture(picture: Picture) -> str:
     image = picture.open()
     image.thumbnail((280, 280))
     image.quantize(64).save(buffer := io.BytesIO(), "png")
-    return (
-        f'<img alt="The problem\'s picture" src="data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}">'
-    )
+    return image_html("The problem's picture", "png", buffer.getvalue())
 
 
 def _grid(head: list[str], rows: list[list[str]]) -> str:
@@ -148,10 +150,9 @@ def pipeline(here: int) -> None:
             f'<rect x="{x}" y="{y}" width="98" height="28" rx="6" fill="{fill}"/>'
             f'<text x="{x + 49}" y="{y + 19}" fill="{ink}" text-anchor="middle">0{number} {label}</text>'
         )
-    title = f"<title>The nine stages, with stage {here} marked</title>"
-    display(
-        SVG(
-            '<svg xmlns="http://www.w3.org/2000/svg" role="img" width="820" height="84" font-family="sans-serif" '
-            f'font-size="13">{title}{"".join(lines + boxes)}</svg>'
-        )
+    drawing = (
+        '<svg xmlns="http://www.w3.org/2000/svg" width="820" height="84" font-family="sans-serif" font-size="13">'
+        f"{''.join(lines + boxes)}</svg>"
     )
+    # As an image, since JupyterLab hides SVG output until a notebook is trusted.
+    display(HTML(image_html(f"The nine stages, with stage {here} marked", "svg+xml", drawing.encode())))

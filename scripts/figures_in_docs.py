@@ -18,7 +18,7 @@ def _markdown(table: pd.DataFrame) -> str:
 
 
 def _targets(run: Path, picks: pd.DataFrame, n: int, most: int) -> pd.DataFrame:
-    gain, matched = (results.gain(picks, (solver, "stage2", n), (solver, "vote", n)) for solver in ("base", "matched"))
+    gain, matched = (results.gain_over_vote(picks, solver, "stage2", n) for solver in ("base", "matched"))
     f1 = pd.read_csv(run / "judging_all.csv").set_index("judge").loc["stage2"]
     loss, share = results.adaptive_saving(picks, most)
     curve = pd.DataFrame(handover.read_value(run, "curve"))
@@ -60,7 +60,7 @@ def blocks(run: Path) -> dict[str, str]:
         (part, solver, gain.problems, 100 * results.correct(own, solver, "vote", n).mean(), str(gain))
         for part, own in parts.items()
         for solver in own["solver"].unique()
-        for gain in [results.gain(own, (solver, "stage2", n), (solver, "vote", n))]
+        for gain in [results.gain_over_vote(own, solver, "stage2", n)]
     ]
     return {
         "claims": _markdown(claims.readable(pd.read_csv(run / "claims.csv"))),

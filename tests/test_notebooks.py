@@ -6,17 +6,17 @@ import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import nbformat
 import pandas as pd
 import pytest
 from command import calls, mmverify, without_torch
+from pages import ROOT
 from PIL import Image
 
 import mmverify_utils
 
-NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
+NOTEBOOKS = sorted((ROOT / "notebooks").glob("*.ipynb"))
 
 
 def test_the_run_leaves_every_table_and_figure(smoke):

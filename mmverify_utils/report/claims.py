@@ -7,7 +7,7 @@ import pandas as pd
 
 from mmverify_utils.report import estimates, judging, paper
 from mmverify_utils.report.estimates import Estimate
-from mmverify_utils.report.results import correct, gain
+from mmverify_utils.report.results import correct, gain, gain_over_vote
 
 NO_HELP = 3.0  # points: the paper's own largest gain over the vote is 3.1, so a gain surely below this is "no help"
 ENOUGH = 30  # problems; on fewer, differences that happen to be equal give an interval of no width
@@ -57,7 +57,7 @@ def claims(
     )
 
     few = int(criticism["n"].max())
-    helps = gain(criticism, ("base", "self", few), ("base", "vote", few))
+    helps = gain_over_vote(criticism, "base", "self", few)
     add(
         "Self-criticism does not help",
         "Table 6",
@@ -73,7 +73,7 @@ def claims(
         gain(picks, ("base", "stage2", n), ("base", "stage1", n)),
     )
 
-    wins = [gain(picks, ("base", "stage2", size), ("base", "vote", size)) for size in sizes]
+    wins = [gain_over_vote(picks, "base", "stage2", size) for size in sizes]
     add("The verifier beats the vote at every N", "gains of 1.2 to 2.7", "the smallest gain over N", min(wins), wins)
 
     add(

@@ -33,7 +33,7 @@ def compare(runs: Sequence[str | Path], out: str | Path | None = None) -> pd.Dat
     for folder, own in zip(folders, picks, strict=True):
         ours, first = (results.correct(table, "base", "stage2", n) for table in (own, picks[0]))
         paired = own["test_set"].iloc[0] == picks[0]["test_set"].iloc[0] and ours.index.equals(first.index)
-        gain = results.gain(own, ("base", "stage2", n), ("base", "vote", n))
+        gain = results.gain_over_vote(own, "base", "stage2", n)
         rows.append(
             (
                 str(folder),

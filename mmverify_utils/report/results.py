@@ -67,6 +67,10 @@ def gain(table: pd.DataFrame, better: tuple[str, str, int], worse: tuple[str, st
     return estimates.mean(correct(table, *better) - correct(table, *worse))
 
 
+def gain_over_vote(table: pd.DataFrame, solver: str, method: str, n: int) -> Estimate:
+    return gain(table, (solver, method, n), (solver, "vote", n))
+
+
 def results(table: pd.DataFrame, origin: str) -> pd.DataFrame:
     """Accuracy in percent, and the gain over the same solver's vote at the same N."""
     groups = {key: rows.set_index("problem") for key, rows in table.groupby(KEY, sort=False)}
@@ -129,7 +133,7 @@ def sentence(table: pd.DataFrame, solver: str, method: str, n: int) -> str:
     own, voted = (rows_of(table, solver, name, n) for name in (method, "vote"))
     return (
         f"{method} {100 * own['correct'].mean():.1f}%, vote {100 * voted['correct'].mean():.1f}%: "
-        f"{gain(table, (solver, method, n), (solver, 'vote', n))} points on {len(own)} problems, "
+        f"{gain_over_vote(table, solver, method, n)} points on {len(own)} problems, "
         f"at {own['tokens'].mean() / max(voted['tokens'].mean(), 1):.1f}× the tokens"
     )
 

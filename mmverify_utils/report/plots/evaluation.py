@@ -119,7 +119,7 @@ def judge_on_long_solutions(table: pd.DataFrame, picks: pd.DataFrame, sizes: Seq
         _line(
             right,
             sizes,
-            [results.gain(picks, ("reasoner", str(name), n), ("reasoner", "vote", n)) for n in sizes],
+            [results.gain_over_vote(picks, "reasoner", str(name), n) for n in sizes],
             str(name),
         )
     right.axhline(0, color=style.colour("vote"), label="vote")

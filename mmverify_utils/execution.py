@@ -101,6 +101,8 @@ def _execute(path: Path, out: Path, parameters: dict[str, Any]) -> None:
                 "--IPKernelApp.capture_fd_output=False",
                 "--log-level=CRITICAL",
                 "--HistoryManager.enabled=False",
+                # ipykernel may close its sockets before its last reply is sent, which tornado logs with a traceback.
+                f"--IPKernelApp.logging_config={ {'loggers': {'tornado.general': {'level': 'CRITICAL'}}} }",
             ],
         )
     except papermill.PapermillExecutionError as error:

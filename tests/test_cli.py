@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nbformat
 import pytest
 from command import mmverify
 
@@ -40,16 +41,35 @@ def test_no_network_for_the_first_download(tmp_path):
     assert "SmolVLM-256M-Instruct" in stderr and "connect to a network" in stderr
 
 
+def edit_first_notebook(folder, code):
+    """A fault goes into an edited copy, which also shows that a user's copy is what runs."""
+    init(folder)
+    path = folder / "notebooks" / "01_source_data.ipynb"
+    notebook = nbformat.read(path, 4)
+    notebook.cells[4:] = [nbformat.v4.new_code_cell(code)]
+    nbformat.write(notebook, path)
+
+
 def test_a_full_disk(tmp_path):
-    """The fault is put into an edited copy of a notebook, which also shows that a user's copy is what runs."""
-    init(tmp_path)
-    path = tmp_path / "notebooks" / "01_source_data.ipynb"
-    notebook = json.loads(path.read_text("utf-8"))
-    notebook["cells"][4]["source"] = (
-        "import errno\nraise RuntimeError('while saving') from OSError(errno.ENOSPC, 'full')"
-    )
-    path.write_text(json.dumps(notebook))
+    edit_first_notebook(tmp_path, "import errno\nraise RuntimeError('in saving') from OSError(errno.ENOSPC, 'full')")
     assert "The disk is full. Free some space" in mmverify("run", "--profile", "smoke", ok=False, cwd=tmp_path).stderr
+
+
+def test_a_kernel_ends_quietly_and_cleans_up(tmp_path):
+    """Now and then ipykernel closes a socket just before its last reply. Here it does so every time."""
+    code = """
+import atexit, pathlib, zmq
+kernel = get_ipython().kernel
+def closed(*said, publish=kernel._publish_status, error=zmq.ZMQError(zmq.ENOTSOCK)):
+    if said[:2] == ("idle", "control"):
+        raise error
+    publish(*said)
+kernel._publish_status = closed
+atexit.register(pathlib.Path("cleaned").touch)
+"""
+    edit_first_notebook(tmp_path, code)
+    assert mmverify("run", "--profile", "smoke", "--only", "01", cwd=tmp_path).stderr == ""
+    assert (tmp_path / "cleaned").exists()
 
 
 def test_init_keeps_an_edited_notebook(tmp_path):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from mmverify_utils.method.cases import Case, Verification, graded
+from mmverify_utils.method.cases import Case, Verification, written
 from mmverify_utils.method.options import Checking, Stopping, Writing
 from mmverify_utils.method.selection import Candidate, candidates
 from mmverify_utils.method.solving import continuation
@@ -35,7 +35,7 @@ def _one_more(solver: Model, cases: Sequence[Case], index: int, writing: Writing
     starts = [(case.problem, agreed(case) if resume else "") for case in cases]
     replies = solver.generate([continuation(solver, *start, writing.sampling(), index) for start in starts])
     return [
-        Case(problem, (graded(problem, opening + reply.text, reply.tokens, reply.finish == "stop"),))
+        Case(problem, (written(problem, reply, opening),))
         for (problem, opening), reply in zip(starts, replies, strict=True)
     ]
 

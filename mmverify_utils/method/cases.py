@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 
+from mmverify_utils.models.calls import Reply
 from mmverify_utils.problems.grading import Outcome, canonical, grade
 from mmverify_utils.problems.problem import Problem
 
@@ -63,6 +64,11 @@ def graded(problem: Problem, text: str, tokens: int = 0, finished: bool = True) 
     stated = text if finished else ""
     outcome = None if problem.answer is None else grade(stated, problem.answer, problem.choices, problem.precision)
     return Solution(text, tokens, canonical(stated, problem.choices, problem.precision), outcome)
+
+
+def written(problem: Problem, reply: Reply, opening: str = "", spent: int = 0) -> Solution:
+    """A model's reply as a solution. It may continue an `opening`, which cost `spent` tokens."""
+    return graded(problem, opening + reply.text, spent + reply.tokens, reply.finish == "stop")
 
 
 def labelled(text: str, right: bool) -> Solution:

@@ -7,7 +7,7 @@ from itertools import islice
 
 from mmverify_utils.errors import UserError
 from mmverify_utils.method import prompts, rules
-from mmverify_utils.method.cases import Case, graded
+from mmverify_utils.method.cases import Case, graded, written
 from mmverify_utils.method.options import Distilling
 from mmverify_utils.method.solving import solution_examples
 from mmverify_utils.models.calls import Example, Request
@@ -41,18 +41,12 @@ def distil(
         for problem in described
         for attempt in range(options.attempts)
     ]
-    replies = iter(teacher.generate(requests, "teacher's solutions"))
     # The student learns the thinking as part of its solution, without the teacher's tags.
-    return [
-        Case(
-            p,
-            tuple(
-                graded(p, re.sub(r"</?think>", "", r.text).strip(), r.tokens, r.finish == "stop")
-                for r in islice(replies, options.attempts)
-            ),
-        )
-        for p in described
-    ]
+    replies = (
+        replace(reply, text=re.sub(r"</?think>", "", reply.text).strip())
+        for reply in teacher.generate(requests, "teacher's solutions")
+    )
+    return [Case(p, tuple(written(p, reply) for reply in islice(replies, options.attempts))) for p in described]
 
 
 def screen(cases: Sequence[Case], options: Distilling) -> list[Case]:

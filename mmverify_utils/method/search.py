@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice, zip_longest
 
-from mmverify_utils.method.cases import Case, Solution, graded
+from mmverify_utils.method.cases import Case, Solution, written
 from mmverify_utils.method.options import Search, Writing
 from mmverify_utils.method.solving import continuation
 from mmverify_utils.models.calls import Request, Sampling
@@ -64,7 +64,7 @@ def expand(solver: Model, nodes: Sequence[Node], k: int, writing: Writing) -> li
                 node.problem, node.text + reply.text, node.tokens + reply.tokens, node.depth + 1, reply.finish == "line"
             )
             if not child.open:
-                child.rollouts.append(graded(node.problem, child.text, child.tokens, reply.finish == "stop"))
+                child.rollouts.append(written(node.problem, reply, node.text, node.tokens))
             node.children.append(child)
     return [child for node in nodes for child in node.children if child.open]
 
@@ -73,10 +73,7 @@ def simulate(solver: Model, nodes: Sequence[Node], rollouts: int, writing: Writi
     """Let the solver finish each node's solution several times."""
     replies = iter(solver.generate(_continuations(solver, nodes, rollouts, writing.sampling()), "search: rollouts"))
     for node in nodes:
-        for reply in islice(replies, rollouts):
-            node.rollouts.append(
-                graded(node.problem, node.text + reply.text, node.tokens + reply.tokens, reply.finish == "stop")
-            )
+        node.rollouts += [written(node.problem, reply, node.text, node.tokens) for reply in islice(replies, rollouts)]
 
 
 def _continuations(solver: Model, nodes: Sequence[Node], count: int, sampling: Sampling) -> list[Request]:

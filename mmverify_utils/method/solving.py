@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from mmverify_utils.method import prompts
-from mmverify_utils.method.cases import Case, graded
+from mmverify_utils.method.cases import Case, written
 from mmverify_utils.method.options import Writing
 from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.model import Model
@@ -16,10 +16,7 @@ def sample(solver: Model, problems: Sequence[Problem], n: int, writing: Writing)
     sampling = writing.sampling()
     requests = [continuation(solver, problem, "", sampling, index) for problem in problems for index in range(n)]
     replies = iter(solver.generate(requests, "sampling"))
-    return [
-        Case(problem, tuple(graded(problem, r.text, r.tokens, r.finish == "stop") for r in islice(replies, n)))
-        for problem in problems
-    ]
+    return [Case(problem, tuple(written(problem, reply) for reply in islice(replies, n))) for problem in problems]
 
 
 def continuation(solver: Model, problem: Problem, opening: str, sampling: Sampling, index: int) -> Request:

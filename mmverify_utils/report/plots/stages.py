@@ -175,7 +175,7 @@ def solved(cases: Sequence[Case]) -> Figure:
 
 
 def _shares(groups: Mapping[str, Sequence[tuple[str, bool]]], alt: str, what: str) -> Figure:
-    names = sorted(groups)[:12]
+    names = sorted(groups)
     figure, (ax,) = canvas(alt, size=(9, 1.6 + 0.45 * len(names)))
     values, lows, highs, _ = zip(*(estimates.clustered(groups[name]) for name in names), strict=True)
     style.bars(ax, [f"{name} (n = {len(groups[name]):,})" for name in names], values, lows, highs)

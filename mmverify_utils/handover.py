@@ -35,6 +35,7 @@ VALUES: dict[str, tuple[str, Any]] = {  # name: the notebook that makes it, and 
     "examples": ("08_best_of_n", dict[str, Case]),
     "training_tokens": ("08_best_of_n", Any),
     "curve": ("09_scaling_curve", Any),
+    "claims": ("09_scaling_curve", Any),
 }
 
 

@@ -93,7 +93,7 @@ def plan(s: Settings, longest: int = sys.maxsize) -> list[Work]:
             "09",
             "solutions",
             s.student,
-            tests * s.curve.samples * len(s.curve.shares) + s.data.reasoner * s.curve.own_attempts,
+            tests * s.curve.samples * (len(s.curve.shares) + 2) + s.data.reasoner * s.curve.own_attempts,
             asked,
             solution,
         ),

@@ -134,13 +134,13 @@ class Run:
         return "\n".join(lines)
 
     def _due(self) -> list[str]:
-        """The numbers of the notebooks whose values are missing or stale, and of the last, which reports on all."""
+        """The numbers of the notebooks whose values are missing or stale."""
         due = set()
         for name, (notebook, _) in handover.VALUES.items():
             try:
                 self._find(name)
             except UserError:
-                due |= {notebook[:2], "09"}
+                due.add(notebook[:2])
         return sorted(due)
 
     def model(self, spec: ModelSpec) -> Model:

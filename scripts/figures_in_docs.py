@@ -70,6 +70,7 @@ def blocks(run: Path) -> dict[str, str]:
         "breakdown": _markdown(
             pd.DataFrame(breakdown, columns=["Questions", "Solver", "Problems", "Vote (%)", "Verifier's gain"])
         ),
+        "reasoner": _markdown(results.leads_by_rehearsal(pd.DataFrame(handover.read_value(run, "curve")))),
         "behaviour": _markdown(pd.read_csv(run / "behaviour.csv")),
     }
 

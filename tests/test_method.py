@@ -12,7 +12,7 @@ from mmverify_utils.method import curation, prompts, rules
 from mmverify_utils.method.adaptive import adaptive
 from mmverify_utils.method.cases import Case, Verification, graded
 from mmverify_utils.method.chats import chat_examples
-from mmverify_utils.method.distillation import distil, nested, reasoner_examples, screen
+from mmverify_utils.method.distillation import distil, nested, reasoner_examples, rehearsal, screen
 from mmverify_utils.method.options import Checking, Distilling, Rejection, Search, Stopping, Writing
 from mmverify_utils.method.search import leaves, search
 from mmverify_utils.method.solving import reference_examples, sample
@@ -141,6 +141,18 @@ def test_subsets_are_nested(examples, shares):
     assert all(len(a) < len(b) and b[: len(a)] == a for a, b in zip(subsets, subsets[1:], strict=False))
 
 
+def test_every_subset_has_the_same_share_of_rehearsal():
+    assert nested("abcd", [0.5, 1], "XY") == [[*"abX"], [*"abcdXY"]]
+
+
+def test_only_a_kind_that_the_teacher_tried_and_seldom_solved_is_rehearsed():
+    easy, hard, unseen = (replace(PROBLEM, kind=kind, question=kind) for kind in ("easy", "hard", "unseen"))
+    tries = [(easy, RIGHT), (easy, WRONG), (hard, RIGHT), (hard, WRONG), (hard, WRONG)]
+    cases = [Case(problem, (graded(problem, text),)) for problem, text in tries]
+    assert rehearsal(cases, [easy, hard, unseen], Distilling(rehearse_below=0.5)) == reference_examples([hard]) != []
+    assert rehearsal(cases, [easy, hard, unseen], Distilling()) == []
+
+
 @pytest.mark.parametrize(
     ("text", "verdict"),
     [
@@ -211,6 +223,12 @@ def test_adaptive_selection_stops_when_settled(tmp_path):
     )
     assert [len(case.solutions) for case in cases] == [3, 5]
     assert (len(solver.host.requests), len(verifier.host.requests)) == (8, 3)
+
+
+def test_adaptive_selection_retries_hotter_and_gives_up(tmp_path):
+    solver, verifier = scripted(tmp_path / "s", lambda _: WRONG), scripted(tmp_path / "v", lambda _: "Verdict: No")
+    adaptive(solver, verifier, [PROBLEM], 12, Writing(temperature=0.5), DIRECT, Stopping(heat=2, most=3))
+    assert [request.sampling.temperature for request in solver.host.requests] == [0.5, 1, 1]
 
 
 def test_a_resumed_sample_keeps_only_whole_lines_that_the_verifier_also_wrote(tmp_path):

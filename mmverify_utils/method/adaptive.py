@@ -31,9 +31,12 @@ def agreed(case: Case) -> str:
     return max(openings, key=len, default="")
 
 
-def _one_more(solver: Model, cases: Sequence[Case], index: int, writing: Writing, resume: bool) -> list[Case]:
-    starts = [(case.problem, agreed(case) if resume else "") for case in cases]
-    replies = solver.generate([continuation(solver, *start, writing.sampling(), index) for start in starts])
+def _one_more(solver: Model, cases: Sequence[Case], index: int, writing: Writing, stopping: Stopping) -> list[Case]:
+    sampling = writing.sampling()
+    if index:  # the solver's first choice was not accepted, and at the same temperature it tends to repeat it
+        sampling = replace(sampling, temperature=sampling.temperature * stopping.heat)
+    starts = [(case.problem, agreed(case) if stopping.resume else "") for case in cases]
+    replies = solver.generate([continuation(solver, *start, sampling, index) for start in starts])
     return [
         Case(problem, (written(problem, reply, opening),))
         for (problem, opening), reply in zip(starts, replies, strict=True)
@@ -54,9 +57,9 @@ def adaptive(
     known: dict[tuple[int, str | None], Verification] = {
         (i, None): Verification("", None, None) for i in range(len(cases))
     }
-    for index in range(n):
+    for index in range(min(n, stopping.most or n)):
         active = {i: case for i, case in enumerate(cases) if not settled(candidates(case), stopping)}
-        drawn = dict(zip(active, _one_more(solver, [*active.values()], index, writing, stopping.resume), strict=True))
+        drawn = dict(zip(active, _one_more(solver, [*active.values()], index, writing, stopping), strict=True))
         new = {i: case for i, case in drawn.items() if (i, case.solutions[0].answer) not in known}
         for i, case in zip(new, verify(verifier, list(new.values()), checking), strict=True):
             known[i, case.solutions[0].answer] = case.verifications[0]

@@ -1,6 +1,7 @@
 """The reasoner: a text-only teacher solves from descriptions, and the student learns to do so from pictures."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
@@ -9,7 +10,7 @@ from mmverify_utils.errors import UserError
 from mmverify_utils.method import prompts, rules
 from mmverify_utils.method.cases import Case, graded, written
 from mmverify_utils.method.options import Distilling
-from mmverify_utils.method.solving import solution_examples
+from mmverify_utils.method.solving import reference_examples, solution_examples
 from mmverify_utils.models.calls import Example, Request
 from mmverify_utils.models.model import Model
 from mmverify_utils.problems.drawn.drawing import Drawing
@@ -69,6 +70,22 @@ def reasoner_examples(cases: Sequence[Case]) -> list[Example]:
     )
 
 
-def nested(examples: Sequence[Example], shares: Sequence[float]) -> list[Sequence[Example]]:
-    """Growing subsets, each the start of the next, so that only the amount of data differs."""
-    return [examples[:size] for size in sorted({max(1, round(share * len(examples))) for share in shares})]
+def untaught(cases: Sequence[Case], options: Distilling) -> set[str]:
+    """The kinds of problem that the teacher seldom solves."""
+    tried = Counter(case.problem.kind for case in cases)
+    solved = Counter(case.problem.kind for case in cases if any(solution.right for solution in case.solutions))
+    return {kind for kind, count in tried.items() if solved[kind] < options.rehearse_below * count}
+
+
+def rehearsal(cases: Sequence[Case], warm_up: Sequence[Problem], options: Distilling) -> list[Example]:
+    """The warm-up's examples of those kinds. Without them the student forgets how to solve them."""
+    kinds = untaught(cases, options)
+    return reference_examples([problem for problem in warm_up if problem.kind in kinds])
+
+
+def nested(
+    examples: Sequence[Example], shares: Sequence[float], rehearsed: Sequence[Example] = ()
+) -> list[Sequence[Example]]:
+    """Growing subsets, each within the next and with the same share of rehearsal, so that only the amount differs."""
+    sizes = sorted({max(1, round(share * len(examples))) for share in shares})
+    return [[*examples[:size], *rehearsed[: len(rehearsed) * size // len(examples)]] for size in sizes]

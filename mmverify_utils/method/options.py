@@ -48,12 +48,15 @@ class Rejection(Section):
 class Distilling(Writing):
     attempts: Count = 1  # of the teacher, on each problem
     shots: int = Field(default=0, ge=0)  # worked examples that show a small teacher the form of a solution
-    check_steps: bool = False  # also drop a solution to a drawn problem if one of its steps is false
+    check_steps: bool = False  # also drop a solution to a drawn problem if a step is false or in another form
+    rehearse_below: float = Field(default=0, ge=0, le=1)  # a kind that the teacher solves less often is rehearsed
 
 
 class Stopping(Section):
-    """When adaptive selection stops."""
+    """When adaptive selection stops, and how it goes on."""
 
     score: float = Field(default=0.9, gt=0, le=1)
     repeats: Count = 4
+    most: int = Field(default=0, ge=0)  # samples; 0 leaves it to N
     resume: bool = False  # a new sample starts after the lines on which solver and verifier agree
+    heat: float = Field(default=1, gt=0)  # multiplies the temperature of every sample after the first

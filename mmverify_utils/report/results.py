@@ -168,6 +168,19 @@ def teacher_leads(curve: pd.DataFrame) -> dict[str, Estimate]:
     return {other: estimates.paired(largest, "accuracy", "teacher", "text teacher", other, 100) for other in others}
 
 
+def leads_by_rehearsal(curve: pd.DataFrame) -> pd.DataFrame:
+    """Those leads overall, and apart on the kinds of problem that the students rehearsed."""
+    parts = {"all": curve, "rehearsed": curve[curve["rehearsed"]], "other kinds": curve[~curve["rehearsed"]]}
+    columns = {
+        f"{name} ({rows['problem'].nunique()} problems)": {
+            other: str(lead) for other, lead in teacher_leads(rows).items()
+        }
+        for name, rows in parts.items()
+        if len(rows)
+    }
+    return pd.DataFrame(columns).rename_axis("The reasoner minus").reset_index()
+
+
 def sort_cases(cases: Sequence[Case], rule: Rule) -> dict[str, list[Case]]:
     return {
         "verifier rescued": [case for case in cases if is_right(case, rule) > is_right(case, vote)],

@@ -132,7 +132,7 @@ def judge_on_long_solutions(table: pd.DataFrame, picks: pd.DataFrame, sizes: Seq
 def scaling_curve(curve: pd.DataFrame) -> Figure:
     figure, (ax,) = canvas("One-sample accuracy against the number of training examples", size=(8.5, 4.8))
     for (teacher, own), colour in zip(
-        curve.groupby("teacher", sort=False), (style.SKY, style.GREEN, style.PURPLE), strict=False
+        curve.groupby("teacher", sort=False), (style.SKY, style.GREEN, style.PURPLE, style.ORANGE), strict=False
     ):
         sizes = own.groupby("examples")
         _line(

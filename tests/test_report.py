@@ -79,3 +79,10 @@ def test_text_stays_text():
     assert files["csv"].splitlines()[1] == f"'{text},-1.5"
     assert r"\frac" not in files["tex"] and r"\& 5\%\_" in files["tex"]
     plots.gallery([problem]).savefig(io.BytesIO())  # as a formula, it would not parse
+
+
+def test_many_categories_are_cut_to_the_largest_and_it_says_so():
+    names = [*map(str, range(2000)), "zoology", "zoology"]
+    problems = [Problem(str(i), "How many?", "1", category=name) for i, name in enumerate(names)]
+    [ax] = plots.solved([Case(problem, ()) for problem in problems]).axes
+    assert "of 2,001 groups" in ax.get_title() and ax.get_yticklabels()[-1].get_text() == "zoology (n = 2)"

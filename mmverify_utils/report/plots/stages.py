@@ -20,6 +20,8 @@ from mmverify_utils.report import estimates, paper
 from mmverify_utils.report.plots import style
 from mmverify_utils.report.plots.style import canvas
 
+MOST_BARS = 16
+
 
 def gallery(problems: Sequence[Problem]) -> Figure:
     groups: dict[tuple[str, str], list[Problem]] = {}
@@ -175,9 +177,11 @@ def solved(cases: Sequence[Case]) -> Figure:
 
 
 def _shares(groups: Mapping[str, Sequence[tuple[str, bool]]], alt: str, what: str) -> Figure:
-    names = sorted(groups)
+    names = sorted(sorted(groups, key=lambda name: -len(groups[name]))[:MOST_BARS])
     figure, (ax,) = canvas(alt, size=(9, 1.6 + 0.45 * len(names)))
     values, lows, highs, _ = zip(*(estimates.clustered(groups[name]) for name in names), strict=True)
     style.bars(ax, [f"{name} (n = {len(groups[name]):,})" for name in names], values, lows, highs)
     ax.set_xlabel(f"{what} (%), with 95% interval")
+    if len(groups) > MOST_BARS:
+        ax.set_title(f"The {MOST_BARS} largest of {len(groups):,} groups")
     return figure

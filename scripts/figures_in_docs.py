@@ -7,6 +7,7 @@ import pandas as pd
 
 from mmverify_utils import folders, handover
 from mmverify_utils.report import claims, results
+from mmverify_utils.settings import Selecting
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", ROOT / "docs" / "results.md"]
@@ -17,11 +18,10 @@ def _markdown(table: pd.DataFrame) -> str:
     return re.sub(r"([ -])\1{2,}", r"\1", cells.to_markdown(index=False, disable_numparse=True))
 
 
-def _targets(run: Path, picks: pd.DataFrame, n: int, most: int) -> pd.DataFrame:
+def _targets(run: Path, picks: pd.DataFrame, curve: pd.DataFrame, n: int, most: int) -> pd.DataFrame:
     gain, matched = (results.gain_over_vote(picks, solver, "stage2", n) for solver in ("base", "matched"))
     f1 = pd.read_csv(run / "judging_all.csv").set_index("judge").loc["stage2"]
     loss, share = results.adaptive_saving(picks, most)
-    curve = pd.DataFrame(handover.read_value(run, "curve"))
     lead = results.teacher_leads(curve)["no training"]
     rows = [
         (f"The verifier beats the vote by 6.2 points at N={n}", gain, gain.value >= 6.2 and gain.low > 0),
@@ -45,9 +45,9 @@ def _targets(run: Path, picks: pd.DataFrame, n: int, most: int) -> pd.DataFrame:
 
 
 def blocks(run: Path) -> dict[str, str]:
-    selecting = folders.facts(run)["settings"]["selecting"]
-    n, most = selecting["headline_n"], max(selecting["n"])
-    everywhere = pd.DataFrame(handover.read_value(run, "picks"))
+    selecting = Selecting(**folders.facts(run)["settings"]["selecting"])
+    n, most = selecting.headline, max(selecting.n)
+    everywhere, curve = (pd.DataFrame(handover.read_value(run, name)) for name in ("picks", "curve"))
     picks = results.first_set(everywhere)
     headline = results.headline(picks, n).pivot_table("accuracy", "line", "questions", sort=False)
     gains = [
@@ -66,11 +66,11 @@ def blocks(run: Path) -> dict[str, str]:
         "claims": _markdown(claims.readable(pd.read_csv(run / "claims.csv"))),
         "gains": "\n".join(gains),
         "headline": _markdown(headline.rename_axis(f"Accuracy (%), N={n}").reset_index()),
-        "targets": _markdown(_targets(run, picks, n, most)),
+        "targets": _markdown(_targets(run, picks, curve, n, most)),
         "breakdown": _markdown(
             pd.DataFrame(breakdown, columns=["Questions", "Solver", "Problems", "Vote (%)", "Verifier's gain"])
         ),
-        "reasoner": _markdown(results.leads_by_rehearsal(pd.DataFrame(handover.read_value(run, "curve")))),
+        "reasoner": _markdown(results.leads_by_rehearsal(curve)),
         "behaviour": _markdown(pd.read_csv(run / "behaviour.csv")),
     }
 

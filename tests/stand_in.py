@@ -78,7 +78,7 @@ def outcome(spec, folder, remote):
     local.network.adapted = lambda _: model
     if remote:
         local.network.model = model.to(DEVICE).base_model.model
-        local.network.device, local.on_demand = DEVICE, True
+        local.network.device = DEVICE
     counts, step = [], sampler.Sampler._step
     sampler.Sampler._step = lambda self: step(self) or counts.append(len(reads))
     sampling = Sampling(1, 40, 0.9, verdict=True)

@@ -48,32 +48,35 @@ def test_short_replies_do_not_pay_for_a_high_limit(tiny_spec, monkeypatch):
     local = Local(tiny_spec("qwen2"), EXACT)
     local.network.ends = set(range(0, 600, 8))
     with_slots(local, monkeypatch, 16_000)
-    rows = watch_steps(monkeypatch, lambda self: sum(len(lane.rows) for lane in self.lanes))
+    rows = watch_steps(monkeypatch, lambda self: len(self.rows))
     requests = [Request((f"q{i // 4}",), None, Sampling(1, 900), index=i) for i in range(200)]
-    most = {}
-    for local.on_demand in False, True:
-        rows.clear()
-        replies(local, requests)
-        most[local.on_demand] = max(rows)
-    assert most[False] <= 16_000 // 900 and most[True] > 60
+    replies(local, requests)
+    assert max(rows) > 3 * 16_000 // 900
 
 
 def test_evicted_replies_resume_as_they_were_and_the_cache_stays_in_its_room(tiny_spec, tmp_path, monkeypatch):
     local = Local(tiny_spec("qwen2_vl"), EXACT)
-    local.on_demand = True
     pictures = [tiny.noise(tmp_path, 60 + 30 * i, 60) for i in range(6)]
     requests = [Request(("Go.",), p, Sampling(1, 50, verdict=True), index=i) for p in pictures for i in range(3)]
     expected = replies(local, requests)
     monkeypatch.setattr(sampler, "FIRST_GUESS", 1)
-    monkeypatch.setattr(sampler, "STRIDE", 8)
-    monkeypatch.setattr(backend, "LANE", 250)
-    with_slots(local, monkeypatch, 450)
+    monkeypatch.setattr(sampler, "PAGE", 4)
+    monkeypatch.setattr(backend, "TREE_SLOTS", 250)
+    with_slots(local, monkeypatch, 300)
     resumed, prefill = [], sampler.Sampler._prefill
     monkeypatch.setattr(sampler.Sampler, "_prefill", lambda *a: resumed.extend(a[3][0].tokens) or prefill(*a))
-    held = watch_steps(monkeypatch, lambda self: self.cache[0].shape[1] * self.cache[0].shape[3])
+    held = watch_steps(monkeypatch, lambda self: self.cache.layers[0].shape[1])
     found = replies(local, requests)
-    assert resumed and max(held) <= 450
+    assert resumed and max(held) <= 300
     assert sum(a.text == b.text for a, b in zip(found, expected, strict=True)) >= len(requests) - 1  # rounding
+
+
+def test_a_lone_problem_may_outgrow_the_cache(tiny_spec, monkeypatch):
+    local = Local(tiny_spec("qwen2"), EXACT)
+    requests = [Request((text,), None, Sampling(1, 30), index=i) for text in ("Go.", "Stop.") for i in range(3)]
+    expected = replies(local, requests)
+    with_slots(local, monkeypatch, 5)
+    assert replies(local, requests) == expected
 
 
 @pytest.mark.skipif(torch.backends.cuda.is_built() or sys.platform != "linux", reason="for a CPU build on Linux")

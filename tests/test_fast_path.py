@@ -95,9 +95,9 @@ def test_loss_and_gradients(local, pictures, tmp_path, monkeypatch):
 
 
 def test_sampling_gives_the_plain_paths_replies(local, pictures, monkeypatch):
-    """With a small cache and few rows, so that lanes are refilled, moved and regrown."""
+    """With few rows, so that slots are given back and taken again."""
     tiny = local.network.context < 2000
-    monkeypatch.setattr(sampler, "STRIDE", 8)
+    monkeypatch.setattr(sampler, "PAGE", 4)
     monkeypatch.setattr(local, "max_rows", 5)
     monkeypatch.setattr(local.network, "ends", local.network.ends | (set(range(20, 60)) if tiny else set()))
     prompts = [TALKS[0][:1], TALKS[2][:3], ("What is 9?", "It is\n")] if tiny else [("Describe it.",)]
@@ -115,12 +115,10 @@ def test_sampling_gives_the_plain_paths_replies(local, pictures, monkeypatch):
     assert len({reply.text for reply in fast}) > len(requests) / 2
 
 
-def test_long_replies_are_the_same_when_their_rows_get_lanes_of_their_own(tiny_spec, tmp_path, monkeypatch):
-    local, lanes, step = Local(tiny_spec("qwen2_vl"), EXACT), [], sampler.Sampler._step
-    monkeypatch.setattr(sampler.Sampler, "_step", lambda self: lanes.append(len(self.lanes)) or step(self))
+def test_long_replies_are_the_plain_paths(tiny_spec, tmp_path, monkeypatch):
+    local = Local(tiny_spec("qwen2_vl"), EXACT)
     requests = [Request(("Go on.",), noise(tmp_path, 60, 60), Sampling(1, 80), index=i) for i in range(12)]
     fast = replies(local, requests)
-    assert lanes[0] == 1 < max(lanes)
     monkeypatch.setattr(local.network, "fast", False)
     assert sum(a == b for a, b in zip(fast, replies(local, requests), strict=True)) >= 11
 
@@ -191,7 +189,7 @@ def test_a_batch_that_runs_out_of_memory_is_retried_smaller(tiny_spec, monkeypat
     expected, step = replies(local, requests), sampler.Sampler._step
 
     def cramped(self):
-        if sum(len(lane.rows) for lane in self.lanes) > 12:
+        if len(self.rows) > 12:
             raise torch.OutOfMemoryError
         step(self)
 

@@ -1,5 +1,6 @@
 """Where calls are really made. One local model is loaded at a time, and only when it is first needed."""
 
+import gc
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,7 @@ def unload() -> None:
     from mmverify_utils.models.local.kernels import free_memory
 
     _loaded.clear()
+    gc.collect()  # a model refers to itself
     free_memory()
 
 

@@ -18,6 +18,7 @@ from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.host import Machine, unload
 from mmverify_utils.models.local import backend, decoder, memory
 from mmverify_utils.models.local.drafts import Draft
+from mmverify_utils.models.local.kv_cache import KVCache
 from mmverify_utils.models.local.sampler import Sampler
 from mmverify_utils.models.local.tree import tokenize
 from mmverify_utils.models.model import Model
@@ -100,7 +101,7 @@ def rows_in_flight(model, prompts, lengths, seed):
     rows, step, write = [], Sampler._step, Draft.write
 
     def counted(sampler):
-        rows.append(sum(len(lane.rows) for lane in sampler.lanes))
+        rows.append(len(sampler.rows))
         step(sampler)
 
     def ended(draft, token, p_yes, network):
@@ -129,9 +130,10 @@ def simulated(local):
         return torch.zeros(len(x[keep]), len(network.tokenizer))
 
     with (
-        patch.multiple(local, on_demand=True, max_rows=backend.ROWS, cache_bytes=lambda: room),
+        patch.multiple(local, max_rows=backend.ROWS, cache_bytes=lambda: room),
         patch.multiple(network, context=32768, ends={len(network.tokenizer)}),
-        patch.multiple(decoder.Decoder, __call__=logits, attention=lambda *_: None, among=lambda *_: None),
+        patch.multiple(decoder.Decoder, __call__=logits, among=lambda *_: None),
+        patch.object(KVCache, "attending", lambda *_: None),
     ):
         yield
 

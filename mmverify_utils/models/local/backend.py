@@ -14,22 +14,21 @@ from mmverify_utils.models.local.devices import free_bytes
 from mmverify_utils.models.local.drafts import Draft
 from mmverify_utils.models.local.kernels import free_memory
 from mmverify_utils.models.local.network import Network
-from mmverify_utils.models.local.sampler import Planted, Sampler
+from mmverify_utils.models.local.sampler import Prompts, Sampler
 from mmverify_utils.models.local.tree import grow, kin, tokenize
 from mmverify_utils.models.local.vision import Encoded, Vision
 from mmverify_utils.models.spec import Hardware, ModelSpec
 from mmverify_utils.problems.problem import Picture
 
-LANE = 8192  # the most slots that a tree's prompts may need, and on a CPU its replies
-ROWS = 512  # in flight on a GPU, until it runs out of memory
+TREE_SLOTS = 8192  # the most that a tree's prompts may take of the KV cache
+ROWS, CPU_ROWS = 512, 256  # replies in flight, until memory runs out
 CACHE_SHARE = 0.6  # of a GPU's free memory; the rest is for prefills and logits
 
 
 class Local:
     def __init__(self, spec: ModelSpec, hardware: Hardware) -> None:
         self.network = Network(spec, hardware)
-        self.max_rows = 96 if self.network.device.type == "cpu" else ROWS
-        self.on_demand = self.network.device.type == "cuda"  # see Sampler
+        self.max_rows = CPU_ROWS if self.network.device.type == "cpu" else ROWS
         self.decoders: dict[Path | None, Decoder] = {}
 
     @cached_property
@@ -78,7 +77,7 @@ class Local:
         evicted: dict[int, Draft] = {}
         while requests:
             trees, evicted = self._trees(requests, evicted, slots, too_long), {}
-            for drafts in Sampler(decoder, self.max_rows, slots, self.on_demand).run(trees):
+            for drafts in Sampler(decoder, self.max_rows, slots).run(trees):
                 evicted |= {draft.owner: draft for draft in drafts if not draft.reply}
                 yield [(draft.owner, draft.reply) for draft in drafts if draft.reply]
             requests = {owner: draft.request for owner, draft in evicted.items()}
@@ -91,7 +90,7 @@ class Local:
 
     def _trees(
         self, requests: dict[int, Request], begun: dict[int, Draft], slots: int, too_long: list[int]
-    ) -> Iterator[Planted]:
+    ) -> Iterator[Prompts]:
         """A draft that was `begun` goes on from its tokens, which are run again as part of its prompt."""
         owners, context = list(requests), self.network.context
         for group in kin(list(requests.values())):
@@ -106,9 +105,9 @@ class Local:
                     continue
                 drafts[owner] = begun.get(owner) or Draft(owner, requests[owner], context - len(prompt))
                 paths[owner] = prompt + drafts[owner].tokens
-            # A lane that is alone is never evicted, so it must fit even if every reply runs to its limit.
-            room = slots - LANE if self.on_demand else LANE
+            # A tree that is alone is never evicted, so it must fit even if every reply runs to its limit.
+            room = max(slots - TREE_SLOTS, TREE_SLOTS)
             longest = max(requests[owners[i]].sampling.max_tokens for i in group)
             most = max(1, min(24, self.max_rows, room // longest))
-            for tree in grow(first.picture, paths, min(LANE, 64 * self.max_rows), most):
-                yield tree, encoded, [drafts[owner] for owner in tree.owners]
+            for tree in grow(first.picture, paths, min(TREE_SLOTS, 64 * self.max_rows), most):
+                yield Prompts(tree, encoded, [drafts[owner] for owner in tree.owners])

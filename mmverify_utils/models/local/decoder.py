@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.nn import functional
 from torch.utils.checkpoint import checkpoint
 
-from mmverify_utils.models.local import kernels
+from mmverify_utils.models.local import compiled, kernels
 from mmverify_utils.models.local.network import QWEN_VL, Network
 
 Attend = Callable[[int, Tensor, Tensor, Tensor], Tensor]  # layer; queries, keys, values [tokens, heads, width]
@@ -161,4 +161,6 @@ class Decoder:
 
 
 def _norm(x: Tensor, norm: Any) -> Tensor:
+    if x.is_cpu:
+        return compiled.RmsNorm.apply(x, norm.weight, norm.variance_epsilon)
     return functional.rms_norm(x, x.shape[-1:], norm.weight, norm.variance_epsilon)

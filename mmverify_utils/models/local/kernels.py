@@ -1,7 +1,6 @@
 """Matrix products and attention, in the form that each kind of hardware is fast at."""
 
 import ctypes
-import gc
 import os
 import platform
 from functools import cached_property
@@ -28,13 +27,12 @@ def tune() -> None:
     # glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one.
     if GLIBC:
         trim_threshold, mmap_max = -1, -4
-        GLIBC.mallopt(trim_threshold, 1 << 30)
+        GLIBC.mallopt(trim_threshold, -1)  # only `free_memory` gives it back
         GLIBC.mallopt(mmap_max, 0)
 
 
 def free_memory() -> None:
-    """Between large jobs, give back what the last one has left."""
-    gc.collect()
+    """Between large jobs, give back what the last one has freed."""
     if GLIBC:
         GLIBC.malloc_trim(0)
     if torch.cuda.is_available():
@@ -59,9 +57,7 @@ class Frozen(nn.Module):
         super().__init__()
         self.gelu = gelu
         self.packed, self.offset = can_pack(weight), bias
-        self.matrix = (
-            torch.ops.mkldnn._reorder_linear_weight(weight.detach().contiguous(), 128) if self.packed else weight
-        )
+        self.matrix = torch.ops.mkldnn._reorder_linear_weight(weight.detach(), 128) if self.packed else weight
 
     @cached_property
     def transposed(self) -> "Frozen":
@@ -89,7 +85,7 @@ class _Product(torch.autograd.Function):
 
 
 class Attention:
-    """Queries [lane, row, head, width] on keys [lane, key head, slot, width], as `visible` [lane, row, slot] allows.
+    """Queries [tree, row, head, width] on keys [tree, key head, slot, width], as `visible` [tree, row, slot] allows.
 
     The query heads that share a key head are folded into its rows, so each key is read once.
     """
@@ -97,20 +93,19 @@ class Attention:
     def __init__(self, visible: Tensor, heads: int, key_heads: int, dtype: torch.dtype) -> None:
         mask = torch.zeros_like(visible, dtype=dtype).masked_fill_(~visible, -torch.inf)
         self.mask = mask.repeat_interleave(heads // key_heads, 1)[:, None]
-        # Plain products use a CPU's bf16 instructions, which the fused kernel does not; but their scores take memory.
-        self.by_products = visible.device.type == "cpu" and dtype == torch.bfloat16 and visible.numel() <= 1 << 21
+        self.by_products = visible.device.type == "cpu"  # there they are twice as fast as the fused kernel, or more
         if self.by_products:
             self.mask = self.mask.expand(-1, key_heads, -1, -1).flatten(0, 1)
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-        (lanes, rows, _, width), key_heads = queries.shape, keys.shape[1]
+        (trees, rows, _, width), key_heads = queries.shape, keys.shape[1]
         folded = queries.unflatten(2, (key_heads, -1)).transpose(1, 2).flatten(2, 3)
         if self.by_products:
             scores = torch.baddbmm(self.mask, folded.flatten(0, 1), keys.flatten(0, 1).mT, alpha=width**-0.5)
             result = scores.softmax(-1) @ values.flatten(0, 1)
         else:
             result = functional.scaled_dot_product_attention(folded, keys, values, self.mask)
-        return result.reshape(lanes, key_heads, rows, -1, width).transpose(1, 2).flatten(2, 3)
+        return result.reshape(trees, key_heads, rows, -1, width).transpose(1, 2).flatten(2, 3)
 
 
 def attend_unfolded(visible: Tensor | None, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

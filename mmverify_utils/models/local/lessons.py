@@ -80,14 +80,17 @@ class CrossEntropy(torch.autograd.Function):
     def forward(context: Any, hidden: Tensor, head: Frozen, rows: Tensor, labels: Tensor) -> Tensor:
         """`rows` and `labels` are on the CPU, so that choosing a chunk's does not wait for a GPU."""
         losses, gradients = [], []
+        buffer = hidden.new_empty(CHUNK, head.matrix.shape[0], dtype=torch.float32)  # [row, word]
         for start in range(0, len(hidden), CHUNK):
             inside = (rows >= start) & (rows < start + CHUNK)
             row, label = (send(part, hidden.device) for part in (rows[inside] - start, labels[inside]))
-            logs = head(hidden[start : start + CHUNK]).log_softmax(-1, dtype=torch.float32)  # [row, word]
+            logits = head(hidden[start : start + CHUNK])
+            logs = buffer[: len(logits)].copy_(logits)
+            torch.log_softmax(logs, -1, out=logs)
             losses.append(-logs[row, label].sum())
             ones = logs.new_ones(len(row))
             slopes = logs.exp_().mul_(logs.new_zeros(len(logs)).index_add_(0, row, ones)[:, None])
-            gradients.append(head.transposed(slopes.index_put_((row, label), -ones, accumulate=True).to(hidden.dtype)))
+            gradients.append(head.transposed(logits.copy_(slopes.index_put_((row, label), -ones, accumulate=True))))
         context.save_for_backward(torch.cat(gradients))
         return torch.stack(losses).sum()
 

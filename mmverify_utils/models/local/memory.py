@@ -7,7 +7,7 @@ import transformers
 
 from mmverify_utils.errors import UserError
 from mmverify_utils.models.local import devices, hub
-from mmverify_utils.models.local.backend import LANE
+from mmverify_utils.models.local.backend import TREE_SLOTS
 from mmverify_utils.models.local.decoder import copies_weights, slot_bytes
 from mmverify_utils.models.local.network import loader
 from mmverify_utils.models.spec import Hardware, ModelSpec
@@ -20,7 +20,7 @@ def estimate(config: Any, four_bit: bool, device: torch.device, dtype: torch.dty
     layers = sum(p.numel() for p in model.get_decoder().layers.parameters())
     weights = dtype.itemsize * model.num_parameters() - four_bit * (dtype.itemsize - 0.52) * layers
     copy = copies_weights(four_bit, device) * dtype.itemsize * (layers + model.get_output_embeddings().weight.numel())
-    work = LANE * (slot_bytes(config, dtype) + 6 * config.get_text_config().intermediate_size * dtype.itemsize)
+    work = TREE_SLOTS * (slot_bytes(config, dtype) + 6 * config.get_text_config().intermediate_size * dtype.itemsize)
     # A trained model is sampled with two adapters in turn, and its backward pass doubles the work.
     return (weights + (2 if trained else 1) * (copy + work)) / 1e9
 

@@ -156,8 +156,9 @@ def _train(local: Local, job: Job, adapters: Path) -> Adapter | None:
         )
     arguments.gradient_accumulation_steps = training.batch // arguments.world_size
     model = trainable(local, job)
+    loss = Loss(local, model)
     trainer = transformers.Trainer(
-        Loss(local, model),
+        loss,
         arguments,
         train_dataset=order,
         data_collator=lambda chosen: lessons.batch(*chosen),
@@ -166,6 +167,7 @@ def _train(local: Local, job: Job, adapters: Path) -> Adapter | None:
     trainer.remove_callback(transformers.PrinterCallback)
     whole = next(job.folder.glob(f"checkpoint-*/{WHOLE}"), None)
     trainer.train(resume_from_checkpoint=whole and str(whole.parent))
+    loss.decoder = None  # its copies of the weights; a Trainer lives on until Python next collects garbage
     if not trainer.is_world_process_zero():
         return None
     losses = tuple(round(float(entry["loss"]), 4) for entry in trainer.state.log_history if "loss" in entry)

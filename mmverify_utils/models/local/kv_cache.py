@@ -1,0 +1,91 @@
+"""The KV cache: a pool of slots, each with one token's keys and values, which replies take as they grow."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mmverify_utils.models.local import compiled
+from mmverify_utils.models.local.decoder import Attend, Decoder
+from mmverify_utils.models.local.kernels import send
+
+
+class Reading(NamedTuple):
+    """Some rows that share slots. A row attends to the slots whose `readers` have one of its `bits`."""
+
+    slots: np.ndarray
+    readers: np.ndarray  # for each slot
+    bits: list[int]  # for each row
+
+
+class KVCache:
+    def __init__(self, decoder: Decoder, limit: int) -> None:
+        """It has room for `limit` slots, and goes past that only if more are taken."""
+        self.decoder, self.limit, self.device = decoder, limit, decoder.network.device
+        self.layers = [self._empty(limit) for _ in decoder.projections]
+        self._touched = 0  # the slots after these have never been used, and so cost a CPU no memory
+        self._returned: list[int] = []
+
+    def _empty(self, slots: int) -> Tensor:
+        """[keys or values, slot, key head, width]"""
+        shape = 2, slots, self.decoder.key_heads, self.decoder.width
+        return torch.empty(shape, dtype=self.decoder.network.dtype, device=self.device)
+
+    @property
+    def used(self) -> int:
+        return self._touched - len(self._returned)
+
+    def take(self, count: int) -> list[int]:
+        slots = [self._returned.pop() for _ in range(min(count, len(self._returned)))]
+        start, self._touched = self._touched, self._touched + count - len(slots)
+        if self._touched > self.layers[0].shape[1]:
+            for number, old in enumerate(self.layers):
+                self.layers[number] = self._empty(self._touched * 5 // 4)
+                self.layers[number][:, :start] = old[:, :start]
+        return [*slots, *range(start, self._touched)]
+
+    def give_back(self, slots: list[int]) -> None:
+        self._returned += reversed(slots)
+
+    def filling(self, slots: list[int], attend: Attend) -> Attend:
+        """`attend`, after each token's keys and values have been put in its slot."""
+        places = send(slots, self.device)
+
+        def fill(layer: int, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+            self.layers[layer].index_copy_(1, places, torch.stack([keys, values]))
+            return attend(layer, queries, keys, values)
+
+        return fill
+
+    def attending(self, readings: Sequence[Reading]) -> Attend:
+        """Attention on the cache, for the rows of all the readings in turn."""
+        if self.device.type != "cpu":
+            return self._attending_by_tree(readings)
+        own_slots = [slots[readers & bit != 0] for slots, readers, bits in readings for bit in bits]
+        attention = compiled.RowAttention(own_slots)
+        return lambda layer, queries, *_: attention(queries, *self.layers[layer].unbind())
+
+    def _attending_by_tree(self, readings: Sequence[Reading]) -> Attend:
+        """A GPU is fastest on one padded batch, in which a shared slot is read once. The mask is made on the device."""
+        slots, readers, bits = (send(_padded(part), self.device) for part in zip(*readings, strict=True))
+        places = [(tree, rank) for tree, reading in enumerate(readings) for rank in range(len(reading.bits))]
+        tree_of, rank_of = send(places, self.device).T
+        # A padding row sees everything, since one that saw nothing would have a softmax of NaN.
+        attention = self.decoder.attention((readers[:, None] & bits[..., None] != 0) | (bits[..., None] == 0))
+        padded = self.layers[0].new_zeros(*bits.shape, self.decoder.heads, self.decoder.width)
+
+        def attend(layer: int, queries: Tensor, *_: Tensor) -> Tensor:
+            padded[tree_of, rank_of] = queries
+            keys, values = self.layers[layer][:, slots].transpose(2, 3)  # [tree, key head, slot, width]
+            return attention(padded, keys, values)[tree_of, rank_of]
+
+        return attend
+
+
+def _padded(lists: Sequence[np.ndarray | list[int]]) -> np.ndarray:
+    table = np.zeros((len(lists), max(map(len, lists))), np.int32)
+    for row, values in zip(table, lists, strict=True):
+        row[: len(values)] = values
+    return table

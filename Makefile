@@ -7,7 +7,7 @@ PROFILE ?= laptop
 TORCH := torch==2.13.0
 CPU_INDEX := https://download.pytorch.org/whl/cpu
 
-.PHONY: install run test test-all lint download lab figures stamp publish bench llama-server gpu-check
+.PHONY: install run test test-all lint download lab figures stamp publish bench bench-avx2 llama-server gpu-check
 
 install: .venv/installed
 
@@ -59,6 +59,12 @@ bench: install
 	$(BIN)/python tests/llama_server.py install && $(BIN)/python tests/llama_server.py build \
 		|| echo "llama-server could not be set up (see docs/servers.md), so it is left out."
 	$(BIN)/python -m tests.benchmarks $(ARGS)
+
+# As on a laptop with no bf16 instructions: float32, with every library on both sides held to AVX2.
+bench-avx2: install
+	$(BIN)/python tests/llama_server.py build-avx2
+	ATEN_CPU_CAPABILITY=avx2 ONEDNN_MAX_CPU_ISA=AVX2 MKL_ENABLE_INSTRUCTIONS=AVX2 NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= \
+		LD_LIBRARY_PATH=$(CURDIR)/.tools/llama-avx2/bin $(MAKE) bench ARGS='--dtype float32 $(ARGS)'
 
 llama-server: install
 	$(BIN)/python tests/llama_server.py install

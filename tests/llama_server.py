@@ -23,6 +23,7 @@ TOOLS = Path(__file__).resolve().parents[1] / ".tools"
 SDIST = f"llama_cpp_python-{SDIST_VERSION}"
 CONDA = TOOLS / "llama.cpp" / "bin" / "llama-server"
 NATIVE = TOOLS / "llama-native" / "bin" / "llama-server"
+AVX2 = TOOLS / "llama-avx2" / "bin"
 
 
 def run(*command: object) -> None:
@@ -48,16 +49,24 @@ def source() -> Path:
 
 def build() -> None:
     """Compile llama-server for this CPU. conda-forge's build uses only SSE3, so it is no fair peer for timings."""
+    compile_target(NATIVE.parents[1], "llama-server", "-DGGML_NATIVE=ON")
+
+
+def build_avx2() -> None:
+    """Compile only its CPU kernels again, for AVX2. With LD_LIBRARY_PATH set to their folder, the server uses them."""
+    compile_target(AVX2.parent, "ggml-cpu", "-DGGML_NATIVE=OFF", "-DGGML_AVX2=ON")
+
+
+def compile_target(folder: Path, target: str, *options: str) -> None:
     off = ["LLAMA_BUILD_TESTS", "LLAMA_BUILD_EXAMPLES", "LLAMA_OPENSSL", "LLAMA_USE_PREBUILT_UI"]
-    options = ["-DCMAKE_BUILD_TYPE=Release", "-DGGML_NATIVE=ON", *(f"-D{name}=OFF" for name in off)]
-    run("cmake", "-S", source(), "-B", NATIVE.parents[1], *options)
+    run("cmake", "-S", source(), "-B", folder, "-DCMAKE_BUILD_TYPE=Release", *options, *(f"-D{n}=OFF" for n in off))
     jobs = os.environ.get("CMAKE_BUILD_PARALLEL_LEVEL") or os.cpu_count() or 1
-    run("cmake", "--build", NATIVE.parents[1], "--target", "llama-server", "-j", jobs)
+    run("cmake", "--build", folder, "--target", target, "-j", jobs)
 
 
-def weights(precision: str) -> tuple[Path, Path]:
-    """The language model and its projector."""
-    return TOOLS / f"smolvlm-{precision}.gguf", TOOLS / f"mmproj-smolvlm-{precision}.gguf"
+def weights(precision: str, name: str = "smolvlm") -> tuple[Path, Path]:
+    """The language model, and the projector, which training leaves as it is."""
+    return TOOLS / f"{name}-{precision}.gguf", TOOLS / f"mmproj-smolvlm-{precision}.gguf"
 
 
 def install() -> None:
@@ -74,13 +83,16 @@ def install() -> None:
                 convert(target, "--outtype", precision, *flags)
 
 
-def convert(target: Path, *flags: str) -> None:
+def convert(target: Path, *flags: str, merged: Path | None = None) -> None:
+    """MODEL, or a `merged` checkpoint that was trained from it."""
     from huggingface_hub import snapshot_download
 
     converter = source() / "convert_hf_to_gguf.py"
     with tempfile.TemporaryDirectory(dir=TOOLS) as scratch:
         checkpoint = Path(scratch, "SmolVLM")
         shutil.copytree(snapshot_download(MODEL, allow_patterns=["*.json", "*.txt", "model.safetensors"]), checkpoint)
+        if merged:
+            shutil.copy(merged / "model.safetensors", checkpoint)
         # One 512 px tile, as in this project's own runs. By default llama-server would cut a picture into 13 or more.
         settings = checkpoint / "preprocessor_config.json"
         settings.write_text(json.dumps(json.loads(settings.read_text()) | {"size": {"longest_edge": 512}}))
@@ -90,10 +102,15 @@ def convert(target: Path, *flags: str) -> None:
 
 @contextmanager
 def serving(
-    binary: Path = CONDA, precision: str = "q8_0", slots: int = 1, context: int = 2048, extra_args: Sequence[str] = ()
+    binary: Path = CONDA,
+    precision: str = "q8_0",
+    slots: int = 1,
+    context: int = 2048,
+    extra_args: Sequence[str] = (),
+    name: str = "smolvlm",
 ) -> Iterator[str]:
     """Serve MODEL on a free loopback port, with `context` tokens for each slot. Gives the URL, which ends in /v1."""
-    model, projector = weights(precision)
+    model, projector = weights(precision, name)
     for path in (binary, model, projector):
         if not path.exists():
             raise FileNotFoundError(
@@ -136,7 +153,7 @@ def serve() -> None:
 
 
 if __name__ == "__main__":
-    commands = {"install": install, "serve": serve, "build": build}
+    commands = {"install": install, "serve": serve, "build": build, "build-avx2": build_avx2}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("command", choices=commands)
     commands[parser.parse_args().command]()

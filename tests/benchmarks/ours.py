@@ -1,4 +1,4 @@
-"""The workloads, and our side of each. Every reply has a fixed length, so both sides make the same number of tokens."""
+"""The workloads, and our side of each."""
 
 import tempfile
 import time
@@ -42,17 +42,17 @@ class Size:
 class Fixed:
     """A host that counts tokens, and ends a search step after STEP of them, wherever the newlines fall."""
 
-    def __init__(self, backend):
-        self.inner, self.tokens = backend, 0
+    def __init__(self, backend, adapter):
+        self.inner, self.adapter, self.tokens = backend, adapter, 0
 
     def backend(self, spec):
         return self
 
-    def generate(self, requests, adapter):
+    def generate(self, requests, _):
         steps = requests[0].sampling.one_line
         if steps:
             requests = [replace(r, sampling=replace(r.sampling, one_line=False, max_tokens=STEP)) for r in requests]
-        for batch in self.inner.generate(requests, adapter):
+        for batch in self.inner.generate(requests, self.adapter):
             self.tokens += sum(reply.tokens for _, reply in batch)
             # Numbered, so that equal steps are not merged and every tree has the same shape.
             yield [
@@ -67,22 +67,20 @@ def timed(work):
     return time.perf_counter() - start, result
 
 
-def run(workload, backend, spec, size, problems):
+def run(workload, backend, spec, size, problems, adapter=None):
     """Run a workload through the store and a backend, and return the tokens generated."""
     with tempfile.TemporaryDirectory() as folder:
-        model = Model(spec, Fixed(backend), Store(Path(folder)))
+        model = Model(spec, Fixed(backend, adapter), Store(Path(folder)))
         writing = Writing(temperature=TEMPERATURE, max_tokens=size.tokens)
-        if workload == "sample":
-            sample(model, problems, size.samples, writing)
-        elif workload == "search":
+        if workload == "search":
             search(model, problems, Search(children=3, rollouts=2, iterations=2), writing)
-        else:
-            checks = [
-                (prompts.check(c.problem, s.text), c.problem.picture)
-                for c in cases(size, problems)
-                for s in c.solutions
-            ]
-            model.generate([Request(*check, Sampling(max_tokens=size.tokens, verdict=True)) for check in checks])
+            return model.host.tokens
+        solved = cases(size, problems) if workload == "verify" else sample(model, problems, size.samples, writing)
+        if workload in ("verify", "both"):
+            sampling = Sampling(max_tokens=size.tokens, verdict=True)
+            # Numbered, so that each side has as many to verify, even if two of its samples are the same.
+            numbered = [(c.problem, f"{s.text} ({n})") for c in solved for n, s in enumerate(c.solutions)]
+            model.generate([Request(prompts.check(p, text), p.picture, sampling) for p, text in numbered])
         return model.host.tokens
 
 
@@ -110,4 +108,4 @@ def examples(size, problems):
 def train(spec, size, problems, hardware=None):
     with tempfile.TemporaryDirectory() as folder:
         model = Model(spec, Machine(Path(folder), hardware or Hardware(), {}, 0), Store(Path(folder)))
-        model.train(examples(size, problems), TRAINING)
+        return model.train(examples(size, problems), TRAINING).adapter.examples

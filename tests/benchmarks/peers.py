@@ -25,14 +25,14 @@ def messages(turns, image):
 
 
 @torch.inference_mode()
-def generate(network, size, problems):
-    """One batch of all the problems. `generate` encodes each picture once, before it repeats the prompts."""
+def generate(network, size, problems, trained=None):
+    """One batch. Each picture is encoded once, before the prompts are repeated. A `trained` model ends its replies."""
     texts = [network.render([prompts.solve(problem)], True) for problem in problems]
     images = [[problem.picture.open()] for problem in problems]
     inputs = network.processor(
         text=texts, images=images, padding=True, padding_side="left", add_special_tokens=False, return_tensors="pt"
     )
-    drawn = network.model.generate(
+    drawn = (trained or network.model).generate(
         **inputs.to(network.device, network.dtype),
         **{
             "do_sample": True,
@@ -41,16 +41,18 @@ def generate(network, size, problems):
             "top_p": 1.0,
             "num_return_sequences": size.samples,
         },
-        **{"min_new_tokens": size.tokens, "max_new_tokens": size.tokens},
+        **{"min_new_tokens": 0 if trained else size.tokens, "max_new_tokens": size.tokens},
     )
-    return drawn[:, inputs["input_ids"].shape[1] :].numel()
+    new = drawn[:, inputs["input_ids"].shape[1] :]
+    return int((new != network.tokenizer.pad_token_id).sum()) if trained else new.numel()
 
 
 class LlamaServer:
     """A Backend. It is driven so that the slots' prompt caches spare each picture a second encoding."""
 
-    def __init__(self, url, slots):
-        self.homes = {}
+    def __init__(self, url, slots, natural=False):
+        """With `natural`, a reply may end before its limit."""
+        self.homes, self.natural = {}, natural
         self.client, self.slots = httpx2.Client(base_url=url, timeout=900, trust_env=False), slots
 
     @staticmethod
@@ -72,16 +74,23 @@ class LlamaServer:
             "temperature": request.sampling.temperature,
             "samplers": ["temperature"] if request.sampling.temperature else ["top_k"],
             "top_k": 0 if request.sampling.temperature else 1,
-            "ignore_eos": True,
+            "ignore_eos": not self.natural,
             "cache_prompt": True,
             "id_slot": slot,
         }
         choices = self.client.post("chat/completions", json=body).raise_for_status().json()["choices"]
-        assert {choice["finish_reason"] for choice in choices} == {"length"}
+        assert self.natural or {choice["finish_reason"] for choice in choices} == {"length"}
+        texts = [choice["message"]["content"] for choice in choices]
         return [
-            (i, Reply(choice["message"]["content"], body["max_tokens"], "length"))
-            for (i, _), choice in zip(group, choices, strict=True)
+            (i, Reply(text, self.count(text) if self.natural else body["max_tokens"]))
+            for (i, _), text in zip(group, texts, strict=True)
         ]
+
+    def count(self, text):
+        """With the end token. The server's own count is that of one choice."""
+        return 1 + len(
+            self.client.post(self.client.base_url.join("/tokenize"), json={"content": text}).json()["tokens"]
+        )
 
     def generate(self, requests, adapter):
         problems = {}
@@ -129,16 +138,20 @@ def sft(network, size, problems, batch):
             **{"save_strategy": "no", "logging_strategy": "no", "report_to": "none", "disable_tqdm": True},
         )
         data = datasets.Dataset.from_list(rows)
-        trl.SFTTrainer(
+        trainer = trl.SFTTrainer(
             network.twin(), config, train_dataset=data, processing_class=network.processor, peft_config=lora
-        ).train()
+        )
+        trainer.train()
+        return len(trainer.train_dataset)
 
 
 def llama_settings(workload, size):
     """Slots, and the server's arguments."""
     threads = ["--threads", str(torch.get_num_threads()), "--threads-batch", str(torch.get_num_threads())]
-    if workload == "sample" and size.problems > 1:
+    if workload in ("sample", "tabmwp") and size.problems > 1:
         return 4 * size.samples, [*threads, "--kv-unified", "--cache-ram", "0"]
-    if workload == "verify" and size.problems > 1:
+    if workload == "both":
+        return 4 * size.samples, [*threads, "--cache-ram", "0"]
+    if workload in ("verify", "check") and size.tokens < 400:
         return size.problems, [*threads, "--cache-ram", "0"]
     return size.samples, threads + ["--cache-ram", "0"] * (workload != "search")

@@ -117,6 +117,14 @@ def test_a_token_budget_is_met(tiny_spec, examples, tmp_path):
     assert 1500 <= model_in(tmp_path, tiny_spec("qwen2_vl")).train(examples, QUICK, tokens=1500).trained_tokens < 1700
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_one_epoch_is_one_request_whether_it_is_set_or_left_out(order, tiny_spec, examples, tmp_path):
+    model, (first, second) = model_in(tmp_path, tiny_spec("qwen2_vl")), [Training(), Training(epochs=1.0)][::order]
+    adapter = model.train(examples[:1], first).adapter
+    model.host = None  # so that it cannot train
+    assert model.train(examples[:1], second).adapter == adapter
+
+
 def test_a_nan_loss_stops_training(tiny_spec, examples, tmp_path):
     with pytest.raises(UserError, match="loss became"):
         model_in(tmp_path, tiny_spec("qwen2_vl")).train(examples, Training(learning_rate=1e30, epochs=3))

@@ -35,7 +35,7 @@ def mend(
     drafts = list(drafts)
     for _ in range(rounds):
         openings = {i: opening for i, draft in enumerate(drafts) if (opening := corrected(draft.text))}
-        again = [replace(requests[i], turns=(*requests[i].turns, opening)) for i, opening in openings.items()]
+        again = [requests[i].starting_with(opening) for i, opening in openings.items()]
         for (i, opening), reply in zip(openings.items(), model.generate(again, "repairing"), strict=True):
             drafts[i] = written(problems[i], reply, opening, drafts[i].tokens)
     return drafts

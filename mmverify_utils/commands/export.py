@@ -12,7 +12,6 @@ from mmverify_utils.method.distillation import reasoner_examples
 from mmverify_utils.method.solving import matched_examples, reference_examples, sample
 from mmverify_utils.method.verification import verify
 from mmverify_utils.models.calls import Example
-from mmverify_utils.models.spec import Training
 from mmverify_utils.report import layouts
 from mmverify_utils.run import Run
 
@@ -55,10 +54,8 @@ def _was_trained_on(run: Run, name: str, examples: list[Example]) -> bool:
     parent = run.model(s.student) if name == "base" else run.load("stage1" if name == "stage2" else "base")
     training = getattr(s, {"base": "warm_up", "matched": "stage1"}.get(name, name) + "_training")
     tokens = sum(run.load(stage).trained_tokens for stage in ("stage1", "stage2")) if name == "matched" else 0
-    # A request has `epochs` as 1 if the profile left it out, and as 1.0 if the profile set it.
-    for spelt in training, Training(**training.model_dump(exclude_defaults=True)):
-        with suppress(UserError):
-            return bool(parent.train(examples, spelt, tokens).trained_tokens == trained.trained_tokens)
+    with suppress(UserError):
+        return bool(parent.train(examples, training, tokens).trained_tokens == trained.trained_tokens)
     return False
 
 

@@ -8,7 +8,8 @@ from mmverify_utils.models.calls import Sampling
 from mmverify_utils.models.spec import Section
 
 Count = Annotated[int, Field(ge=1, le=1_000_000)]
-Few = Annotated[int, Field(ge=1, le=1024)]  # for each problem, so that it multiplies the work
+MOST_SAMPLES = 1024
+Few = Annotated[int, Field(ge=1, le=MOST_SAMPLES)]  # for each problem, so that it multiplies the work
 
 
 class Writing(Section):

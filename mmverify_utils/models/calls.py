@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal, Protocol
 
@@ -44,6 +44,16 @@ class Request:
     sampling: Sampling = Sampling()
     seed: int = 0
     index: int = 0  # which of the N samples this is
+
+    @property
+    def opening(self) -> str:
+        """The closing assistant turn that the reply continues, if there is one."""
+        return "" if len(self.turns) % 2 else self.turns[-1]
+
+    def starting_with(self, opening: str) -> "Request":
+        """The same request, with this opening in place of any that it has."""
+        asked = self.turns if len(self.turns) % 2 else self.turns[:-1]
+        return replace(self, turns=(*asked, opening))
 
     @property
     def key(self) -> str:

@@ -128,13 +128,16 @@ class Model:
         """A new model, trained on from this one's adapter."""
         data = [digest([e.turns, e.picture and e.picture.key, *filter(None, [e.opening])]) for e in examples]
 
-        def key() -> str:
+        def keys() -> list[str]:
+            """`epochs` is 1 where a profile leaves it out and 1.0 where it is set, and either may have been stored."""
             # Training is always local, so the endpoint that samples the model is no part of it.
             weights = replace(self, spec=self.spec.model_copy(update={"endpoint": ""}), server=None).identity
-            return digest([TRAINING_VERSION, weights, data, training.model_dump(), self.seed, tokens])
+            spellings = [training.epochs, *([1, 1.0] if training.epochs == 1 else [])]
+            asked = (training.model_dump() | {"epochs": epochs} for epochs in spellings)
+            return [digest([TRAINING_VERSION, weights, data, each, self.seed, tokens]) for each in asked]
 
         def make(again: bool = False) -> Adapter:
-            parent, name = self.weights(), key()
+            parent, name = self.weights(), keys()[0]
             folder = self.store.folder / "training" / name
             folder.parent.mkdir(exist_ok=True)
             with FileLock(folder.with_suffix(".lock")):
@@ -146,9 +149,10 @@ class Model:
                     found = self.store.put({name: asdict(self.host.train(job, self.store.folder / "adapters"))}, again)
             return _adapter(found[name])
 
-        if not (found := self.store.get([key()])):
+        names = keys()
+        if not (found := self.store.get(names)):
             self.store.allow(f"the training of {self.spec.name} on {len(examples)} examples")
-        adapter = _adapter(*found.values()) if found else make()
+        adapter = _adapter(found[min(found, key=names.index)]) if found else make()
         if (own := self.store.folder / "adapters" / adapter.digest).is_dir() and not is_whole(own):
             print(f"{own / WEIGHTS} is damaged, so it is trained again.")
             shutil.rmtree(own)

@@ -87,8 +87,8 @@ def check_steps(verifier: Model, cases: Sequence[Case], options: Stepping) -> li
     endings = _endings(verifier, to_finish, replies, options)
     checked = []
     for case, own, reading in zip(cases, plans, readings, strict=True):
-        checks = (_verification(s, own[s], replies, endings, options.threshold) for s in case.solutions)
-        read = tuple(replace(check, reading=reading.text, reading_tokens=reading.tokens) for check in checks)
+        checks = {s: _verification(s, plan, replies, endings, options.threshold) for s, plan in own.items()}
+        read = tuple(replace(checks[s], reading=reading.text, reading_tokens=reading.tokens) for s in case.solutions)
         checked.append(replace(case, verifications=read))
     return checked
 
@@ -146,13 +146,9 @@ def _endings(
     verifier: Model, asked: Mapping[Request, Problem], replies: Mapping[Request, Reply], options: Stepping
 ) -> dict[Request, Solution]:
     """The solutions that the verifier finished itself. With the calculator, its own slips are repaired."""
-    drafts, from_the_start = [], []
-    for request, problem in asked.items():
-        is_begun = len(request.turns) % 2 == 0  # its last turn is the lines that it was given
-        drafts.append(written(problem, replies[request], request.turns[-1] if is_begun else ""))
-        from_the_start.append(replace(request, turns=request.turns[:-1]) if is_begun else request)
+    drafts = [written(problem, replies[request], request.opening) for request, problem in asked.items()]
     rounds = options.rounds if options.calculator else 0
-    return dict(zip(asked, mend(verifier, [*asked.values()], from_the_start, drafts, rounds, corrected), strict=True))
+    return dict(zip(asked, mend(verifier, [*asked.values()], [*asked], drafts, rounds, corrected), strict=True))
 
 
 def _has_an_answer(own: Solution) -> bool:

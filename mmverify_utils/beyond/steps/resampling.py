@@ -9,11 +9,10 @@ from mmverify_utils.beyond.repair import corrected, mend
 from mmverify_utils.beyond.steps.checking import Stepping, check_steps
 from mmverify_utils.beyond.steps.lines import failed_step, lines_of
 from mmverify_utils.method.cases import Case, Solution, Verification, written
-from mmverify_utils.method.options import Writing
+from mmverify_utils.method.options import MOST_SAMPLES, Writing
 from mmverify_utils.method.solving import continuation
 from mmverify_utils.models.model import Model
 
-MOST_SAMPLES = 1024  # so that no new try has the index of an earlier one
 _CORRECTION = re.compile(r'fails: "(.+)" should be "(.+)"')
 
 
@@ -43,17 +42,17 @@ def _has_a_yes(case: Case) -> bool:
 def _written_on(solver: Model, cases: Sequence[Case], attempt: int, writing: Writing, options: Stepping) -> list[Case]:
     """A new try from each solution's sound start. What is thrown away still counts as tokens."""
     sampling = replace(writing.sampling(), temperature=writing.temperature * options.heat)
-    problems, requests, from_the_start, starts = [], [], [], []
+    problems, requests, starts = [], [], []
     for case in cases:
+        # No new try has the index of an earlier one.
         for index, (solution, check) in enumerate(case.pairs, attempt * MOST_SAMPLES):
             start = sound_start(solution, check)
             problems.append(case.problem)
             requests.append(continuation(solver, case.problem, start, sampling, index))
-            from_the_start.append(continuation(solver, case.problem, "", sampling, index))
             starts.append((start, solution.tokens + check.tokens))
     replies = solver.generate(requests, "resampling")
     drafts = [written(p, reply, *start) for p, reply, start in zip(problems, replies, starts, strict=True)]
-    mended = iter(mend(solver, problems, from_the_start, drafts, options.rounds * options.calculator, corrected))
+    mended = iter(mend(solver, problems, requests, drafts, options.rounds * options.calculator, corrected))
     return [Case(case.problem, tuple(islice(mended, len(case.solutions)))) for case in cases]
 
 

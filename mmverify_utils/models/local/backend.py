@@ -1,5 +1,6 @@
 """A model in this process, as a `Backend`."""
 
+import gc
 from collections.abc import Iterator, Sequence
 from functools import cache, cached_property
 from pathlib import Path
@@ -58,6 +59,7 @@ class Local:
                         ) from None
                     self.max_rows //= 2
                 if pending:
+                    gc.collect()  # the error may still hold the last KV cache
                     free_memory()
 
     def decoder(self, adapter: Path | None) -> Decoder:

@@ -27,7 +27,7 @@ def tune() -> None:
     # glibc hands every large tensor back to the system, and pays a page fault for each 4 KB of the next one.
     if GLIBC:
         trim_threshold, mmap_max = -1, -4
-        GLIBC.mallopt(trim_threshold, -1)  # only `free_memory` gives it back
+        GLIBC.mallopt(trim_threshold, 2**31 - 1)
         GLIBC.mallopt(mmap_max, 0)
 
 

@@ -1,5 +1,6 @@
 """The KV cache: a pool of slots, each with one token's keys and values, which replies take as they grow."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -10,6 +11,8 @@ from torch import Tensor
 from mmverify_utils.models.local import compiled
 from mmverify_utils.models.local.decoder import Attend, Decoder
 from mmverify_utils.models.local.kernels import send
+
+ALIGNED = 16  # CUDA's attention copies a mask, in every layer, unless its length is a multiple of this
 
 
 class Reading(NamedTuple):
@@ -69,7 +72,9 @@ class KVCache:
 
     def _attending_by_tree(self, readings: Sequence[Reading]) -> Attend:
         """A GPU is fastest on one padded batch, in which a shared slot is read once. The mask is made on the device."""
-        slots, readers, bits = (send(_padded(part), self.device) for part in zip(*readings, strict=True))
+        slots = send(_padded([reading.slots for reading in readings], ALIGNED), self.device)
+        readers = send(_padded([reading.readers for reading in readings], ALIGNED), self.device)
+        bits = send(_padded([reading.bits for reading in readings]), self.device)
         places = [(tree, rank) for tree, reading in enumerate(readings) for rank in range(len(reading.bits))]
         tree_of, rank_of = send(places, self.device).T
         # A padding row sees everything, since one that saw nothing would have a softmax of NaN.
@@ -84,8 +89,8 @@ class KVCache:
         return attend
 
 
-def _padded(lists: Sequence[np.ndarray | list[int]]) -> np.ndarray:
-    table = np.zeros((len(lists), max(map(len, lists))), np.int32)
+def _padded(lists: Sequence[np.ndarray | list[int]], multiple: int = 1) -> np.ndarray:
+    table = np.zeros((len(lists), multiple * math.ceil(max(map(len, lists)) / multiple)), np.int32)
     for row, values in zip(table, lists, strict=True):
         row[: len(values)] = values
     return table

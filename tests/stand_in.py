@@ -81,7 +81,7 @@ def outcome(spec, folder, remote):
         local.network.device = DEVICE
     counts, step = [], sampler.Sampler._step
     sampler.Sampler._step = lambda self: step(self) or counts.append(len(reads))
-    sampling = Sampling(1, 40, 0.9, verdict=True)
+    sampling = Sampling(0.2, 40, 0.9, verdict=True)
     found = replies(local, [Request(turns[:1], picture, sampling, index=i) for turns in TALKS[1:] for i in range(12)])
     sampler.Sampler._step = step
     loss = Loss(local, model)

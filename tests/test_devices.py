@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import tiny
 import torch
@@ -16,6 +17,7 @@ from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.host import Machine
 from mmverify_utils.models.local import backend, decoder, devices, kernels, lessons, memory, network, sampler
 from mmverify_utils.models.local.backend import Local
+from mmverify_utils.models.local.kv_cache import KVCache, Reading
 from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.model import Job
 from mmverify_utils.models.spec import Hardware, Training
@@ -59,8 +61,8 @@ def test_evicted_replies_resume_as_they_were_and_the_cache_stays_in_its_room(tin
     pictures = [tiny.noise(tmp_path, 60 + 30 * i, 60) for i in range(6)]
     requests = [Request(("Go.",), p, Sampling(1, 50, verdict=True), index=i) for p in pictures for i in range(3)]
     expected = replies(local, requests)
-    monkeypatch.setattr(sampler, "FIRST_GUESS", 1)
-    monkeypatch.setattr(sampler, "PAGE", 4)
+    monkeypatch.setattr(sampler, "FIRST_LENGTH", 1)
+    monkeypatch.setattr(sampler, "PAGE", 8)
     monkeypatch.setattr(backend, "TREE_SLOTS", 250)
     with_slots(local, monkeypatch, 300)
     resumed, prefill = [], sampler.Sampler._prefill
@@ -111,6 +113,18 @@ def test_a_gpus_attention_equals_a_cpus():
         folded = kernels.Attention(visible[None], 6, 2, torch.float32)
         expected = folded(queries[None], keys.transpose(0, 1)[None], values.transpose(0, 1)[None])[0]
         torch.testing.assert_close(kernels.attend_unfolded(mask, queries, keys, values), expected)
+
+
+def test_a_gpus_attention_on_the_cache_equals_a_cpus(tiny_spec):
+    """One tree has forked, and is running a guess. The other is shorter, and so is padded."""
+    cache = KVCache(Local(tiny_spec("qwen2"), EXACT).decoder(None), 20)
+    cache.layers[0].normal_()
+    readings = [
+        Reading(np.array([9, 8, 7, 3, 4, 5]), np.array([3, 3, 1, 1, 2, 2]), tokens=3),
+        Reading(np.array([0, 11]), np.array([1, 1]), tokens=1),
+    ]
+    queries = torch.randn(4, cache.decoder.heads, cache.decoder.width)
+    torch.testing.assert_close(cache._attending_by_tree(readings)(0, queries), cache.attending(readings)(0, queries))
 
 
 def test_small_chunks_and_blocks_give_the_same_loss_and_keep_no_logits(tiny_spec, tmp_path, monkeypatch):

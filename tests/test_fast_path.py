@@ -13,6 +13,7 @@ from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.local import plain, sampler, training
 from mmverify_utils.models.local.backend import Local
 from mmverify_utils.models.local.drafts import draw
+from mmverify_utils.models.local.guesses import Guesser
 from mmverify_utils.models.local.lessons import Lessons, Loss
 from mmverify_utils.models.local.tree import Tree, tokenize
 from mmverify_utils.models.local.vision import Vision
@@ -121,6 +122,33 @@ def test_long_replies_are_the_plain_paths(tiny_spec, tmp_path, monkeypatch):
     fast = replies(local, requests)
     monkeypatch.setattr(local.network, "fast", False)
     assert sum(a == b for a, b in zip(fast, replies(local, requests), strict=True)) >= 11
+
+
+@pytest.mark.parametrize("temperature", [0.0, 0.05, 0.1])
+def test_guesses_save_steps_and_change_no_reply(temperature, tiny_spec, tmp_path, monkeypatch):
+    """The second call guesses from the first one's replies. Cool samples part ways in the middle of a guess."""
+    local, steps, step = Local(tiny_spec("qwen2_vl"), EXACT), Counter(), sampler.Sampler._step
+    monkeypatch.setattr(sampler.Sampler, "_step", lambda self: steps.update([sampler.SPARE]) or step(self))
+    sampling, pictures = Sampling(temperature, 90, verdict=True), [noise(tmp_path, 120, 90), None]
+    requests = [Request(("Go on.",), picture, sampling, index=i) for picture in pictures for i in range(4)]
+    found, guesser = [], Guesser()
+    monkeypatch.setattr(sampler, "Guesser", lambda: guesser)
+    for spare in 0, 64:
+        monkeypatch.setattr(sampler, "SPARE", spare)
+        found.append(replies(local, requests))
+    assert [reply.text for reply in found[0]] == [reply.text for reply in found[1]]
+    assert [reply.p_yes for reply in found[0]] == pytest.approx([reply.p_yes for reply in found[1]], abs=1e-4)
+    assert steps[64] < steps[0] / 2
+
+
+def test_a_guess_is_what_last_followed_the_longest_match():
+    guesser = Guesser()
+    guesser.note([*range(20), 50, 3, 4, 99], start=0)
+    assert guesser.guess([*range(9)], most=99) == [9, 10, 11, 12, 13, 14, 15]
+    assert guesser.guess([*range(9)], most=2) == [9, 10]
+    assert guesser.guess([1, 2, 3, 4], most=99) == [5, 6, 7]
+    assert guesser.guess([77, 3, 4], most=99) == [99]
+    assert guesser.guess([77, 4], most=99) == guesser.guess([*range(9)], most=-1) == []
 
 
 def test_an_examples_opening_is_not_trained_on(tiny_spec):

@@ -12,6 +12,7 @@ import torch
 
 from mmverify_utils.method import prompts
 from mmverify_utils.models.calls import Reply
+from mmverify_utils.models.local.kernels import free_memory
 from tests.benchmarks import ours
 
 
@@ -142,6 +143,7 @@ def sft(network, size, problems, batch):
             network.twin(), config, train_dataset=data, processing_class=network.processor, peft_config=lora
         )
         trainer.train()
+        free_memory()  # as our side does, so that neither starts in memory that the other has paid for
         return len(trainer.train_dataset)
 
 

@@ -50,7 +50,6 @@ class Race:
         for _ in range(self.rounds):
             problems = draw(next(self.seeds))
             for name, side in sides.items():
-                kernels.free_memory()  # so that no side starts in memory that another has paid for
                 seconds, made = timed(partial(side, problems))
                 times[name].append(seconds)
                 counts[name] += made

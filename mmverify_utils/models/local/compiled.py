@@ -144,7 +144,7 @@ class RowAttention:
     def __init__(self, slots: list[Array]) -> None:
         self.slots, self.starts = np.concatenate(slots).astype(np.uint32), np.cumsum([0, *map(len, slots)])
         threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))  # type: ignore[attr-defined]
         torch.set_num_threads(threads)  # the two may share OpenMP, whose count Numba resets when it starts
 
     def __call__(self, queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

@@ -2,6 +2,8 @@
 
 import random
 from collections.abc import Sequence
+from itertools import islice
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -47,11 +49,17 @@ class Draft:
     def __init__(self, owner: int, request: Request, room: int) -> None:
         self.owner, self.request = owner, request
         self.limit = min(request.sampling.max_tokens, room)
-        self.random = random.Random(request.key)
+        self._random, self._uniforms = random.Random(request.key), list[float]()
         self.tokens: list[int] = []
         self.p_yes: float | None = None
         self.decided = False
         self.reply: Reply | None = None
+
+    def uniforms(self, count: int) -> list[float]:
+        """The random numbers for its next tokens. Looking ahead does not use them up."""
+        end = len(self.tokens) + count
+        self._uniforms += [self._random.random() for _ in range(len(self._uniforms), end)]
+        return self._uniforms[len(self.tokens) : end]
 
     def write(self, token: int, p_yes: float | None, network: Network) -> None:
         self.tokens.append(token)
@@ -76,14 +84,31 @@ class Draft:
         return text.lstrip() if len(self.request.turns) % 2 else text
 
 
-def advance(drafts: Sequence[Draft], rows: Sequence[int], logits: Tensor, network: Network) -> None:
-    """Give each draft its next token, from its row of `logits`. The drafts share temperature, top_p and top_k."""
-    sampling, device = drafts[0].request.sampling, logits.device
-    row_of, uniforms = send(rows, device), send([draft.random.random() for draft in drafts], device)
-    columns = [draw(logits, row_of, uniforms, sampling).float()]  # float32 is exact up to 16 million
-    if any(draft.request.sampling.verdict for draft in drafts) and all(network.verdict_tokens):
+class Turn(NamedTuple):
+    draft: Draft
+    row: int  # of the logits for its next token; those after each token of `guess` follow
+    guess: Sequence[int] = ()
+
+
+def advance(turns: Sequence[Turn], logits: Tensor, network: Network) -> list[list[int]]:
+    """Give each draft its next token, and one more for each that was guessed right. Returns the new tokens.
+
+    The drafts share temperature, top_p and top_k.
+    """
+    sampling, device = turns[0].draft.request.sampling, logits.device
+    rows = send([row + ahead for _, row, guess in turns for ahead in range(1 + len(guess))], device)
+    uniforms = send([number for draft, _, guess in turns for number in draft.uniforms(1 + len(guess))], device)
+    columns = [draw(logits, rows, uniforms, sampling).float()]  # float32 is exact up to 16 million
+    if any(turn.draft.request.sampling.verdict for turn in turns) and all(network.verdict_tokens):
         yes, no = (logits[:, send(spellings, device)].float().logsumexp(-1) for spellings in network.verdict_tokens)
-        columns.append((yes - no).sigmoid()[row_of])
+        columns.append((yes - no).sigmoid()[rows])
     # This is a step's only copy to the host, and so its only wait for a GPU.
-    for draft, (token, *p_yes) in zip(drafts, torch.stack(columns, 1).tolist(), strict=True):
-        draft.write(int(token), p_yes[0] if p_yes else None, network)
+    drawn, written = iter(torch.stack(columns, 1).tolist()), []
+    for draft, _, guess in turns:
+        before = len(draft.tokens)
+        for guessed, (token, *p_yes) in zip([*guess, None], list(islice(drawn, 1 + len(guess))), strict=True):
+            draft.write(int(token), p_yes[0] if p_yes else None, network)
+            if draft.reply or token != guessed:
+                break
+        written.append(draft.tokens[before:])
+    return written

@@ -16,11 +16,14 @@ ALIGNED = 16  # CUDA's attention copies a mask, in every layer, unless its lengt
 
 
 class Reading(NamedTuple):
-    """Some rows that share slots. A row attends to the slots whose `readers` have one of its `bits`."""
+    """Tokens that are being run, and that fill the last of these slots in order.
+
+    Each attends to the slots, up to its own, whose `readers` share a bit with that of its own slot.
+    """
 
     slots: np.ndarray
     readers: np.ndarray  # for each slot
-    bits: list[int]  # for each row
+    tokens: int
 
 
 class KVCache:
@@ -63,23 +66,30 @@ class KVCache:
         return fill
 
     def attending(self, readings: Sequence[Reading]) -> Attend:
-        """Attention on the cache, for the rows of all the readings in turn."""
+        """Attention on the cache, for the tokens of all the readings in turn."""
         if self.device.type != "cpu":
             return self._attending_by_tree(readings)
-        own_slots = [slots[readers & bit != 0] for slots, readers, bits in readings for bit in bits]
-        attention = compiled.RowAttention(own_slots)
+        seen = [
+            slots[: own + 1][readers[: own + 1] & readers[own] != 0]
+            for slots, readers, tokens in readings
+            for own in range(len(slots) - tokens, len(slots))
+        ]
+        attention = compiled.RowAttention(seen)
         return lambda layer, queries, *_: attention(queries, *self.layers[layer].unbind())
 
     def _attending_by_tree(self, readings: Sequence[Reading]) -> Attend:
         """A GPU is fastest on one padded batch, in which a shared slot is read once. The mask is made on the device."""
         slots = send(_padded([reading.slots for reading in readings], ALIGNED), self.device)
         readers = send(_padded([reading.readers for reading in readings], ALIGNED), self.device)
-        bits = send(_padded([reading.bits for reading in readings]), self.device)
-        places = [(tree, rank) for tree, reading in enumerate(readings) for rank in range(len(reading.bits))]
+        # [tree, token]. The padding counts as a tree's first slot, since one that saw nothing would give NaN.
+        own = send(_padded([np.arange(len(r.slots) - r.tokens, len(r.slots)) for r in readings]), self.device).long()
+        places = [(tree, rank) for tree, reading in enumerate(readings) for rank in range(reading.tokens)]
         tree_of, rank_of = send(places, self.device).T
-        # A padding row sees everything, since one that saw nothing would have a softmax of NaN.
-        attention = self.decoder.attention((readers[:, None] & bits[..., None] != 0) | (bits[..., None] == 0))
-        padded = self.layers[0].new_zeros(*bits.shape, self.decoder.heads, self.decoder.width)
+        related = readers[:, None] & readers.gather(1, own)[..., None] != 0
+        attention = self.decoder.attention(
+            related & (torch.arange(slots.shape[1], device=self.device) <= own[..., None])
+        )
+        padded = self.layers[0].new_zeros(*own.shape, self.decoder.heads, self.decoder.width)
 
         def attend(layer: int, queries: Tensor, *_: Tensor) -> Tensor:
             padded[tree_of, rank_of] = queries
@@ -89,7 +99,7 @@ class KVCache:
         return attend
 
 
-def _padded(lists: Sequence[np.ndarray | list[int]], multiple: int = 1) -> np.ndarray:
+def _padded(lists: Sequence[np.ndarray], multiple: int = 1) -> np.ndarray:
     table = np.zeros((len(lists), multiple * math.ceil(max(map(len, lists)) / multiple)), np.int32)
     for row, values in zip(table, lists, strict=True):
         row[: len(values)] = values

@@ -8,7 +8,7 @@ from torch import Tensor
 from transformers import GenerationConfig
 
 from mmverify_utils.models.calls import Example, Reply, Request
-from mmverify_utils.models.local.drafts import Draft, advance
+from mmverify_utils.models.local.drafts import Draft, Turn, advance
 from mmverify_utils.models.local.network import Network
 from mmverify_utils.problems.problem import Picture
 
@@ -58,8 +58,8 @@ def _write(network: Network, model: Any, batch: Any, drafts: list[Draft]) -> Non
 
     def choose(_: Tensor, logits: Tensor) -> Tensor:
         """Leave `generate` only the tokens that the drafts drew, so both paths sample alike."""
-        if rows := [row for row, draft in enumerate(drafts) if draft.reply is None]:
-            advance([drafts[row] for row in rows], rows, logits, network)
+        if turns := [Turn(draft, row) for row, draft in enumerate(drafts) if draft.reply is None]:
+            advance(turns, logits, network)
         tokens = torch.tensor([end if draft.reply else draft.tokens[-1] for draft in drafts], device=logits.device)
         return torch.full_like(logits, -torch.inf).scatter_(1, tokens[:, None], 0)
 

@@ -9,7 +9,7 @@ their tokens differ. When a tree's replies have finished, its slots go to the ne
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +17,15 @@ import torch
 from torch import Tensor
 
 from mmverify_utils.models.local.decoder import Decoder
-from mmverify_utils.models.local.drafts import Draft, advance
+from mmverify_utils.models.local.drafts import Draft, Turn, advance
+from mmverify_utils.models.local.guesses import Guesser
 from mmverify_utils.models.local.kernels import send
 from mmverify_utils.models.local.kv_cache import KVCache, Reading
 from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.local.vision import Encoded
 
-FIRST_GUESS = 256  # tokens in a reply, until some have finished
+FIRST_LENGTH = 256  # tokens in a reply, until some have finished
+SPARE = 64  # tokens in a step; with fewer, it mostly waits for the weights, and guesses cost little
 PAGE = 16  # slots that a row takes at a time, since a CPU reads neighbouring ones faster
 
 
@@ -36,8 +38,10 @@ class Prompts(NamedTuple):
 @dataclass
 class Row:
     drafts: dict[int, Draft]  # by their bits
-    position: int  # of the latest token that has been run
-    page: list[int]  # slots that are taken, and still empty
+    tokens: list[int]  # from the start of the prompt
+    shift: int  # a token's position less its index, since a picture may take fewer positions than tokens
+    page: list[int] = field(default_factory=list)  # slots that are taken, and still empty
+    guess: list[int] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -49,6 +53,7 @@ class Group:
     taken: list[int]
     slots: np.ndarray  # those that are filled
     readers: np.ndarray  # for each slot
+    guesser: Guesser
 
 
 class Sampler:
@@ -56,7 +61,7 @@ class Sampler:
         self.decoder, self.network, self.device = decoder, decoder.network, decoder.network.device
         self.max_rows, self.cache = max_rows, KVCache(decoder, max_slots)
         self.groups: list[Group] = []
-        self.finished, self.written = 1, FIRST_GUESS  # replies, and the tokens in them
+        self.finished, self.written = 1, FIRST_LENGTH  # replies, and the tokens in them
 
     @property
     def rows(self) -> list[Row]:
@@ -71,7 +76,7 @@ class Sampler:
                 self._prefill(*waiting)
                 waiting = next(queue, None)
             else:
-                while len(self.groups) > 1 and self._is_full():
+                while len(self.groups) > 1 and self.cache.used + PAGE * len(self.rows) > self.cache.limit:
                     # The group with the fewest rows makes the least use of its memory.
                     yield self._retire(min(self.groups, key=lambda group: len(group.rows)))
                 self._step()
@@ -85,51 +90,60 @@ class Sampler:
         fits = self.cache.used + len(waiting.tree.tokens) + to_come <= self.cache.limit
         return not busy or (fits and len(busy) < self.max_rows)
 
-    def _is_full(self) -> bool:
-        return self.cache.used + PAGE * sum(not row.page for row in self.rows) > self.cache.limit
-
     def _prefill(self, tree: Tree, encoded: Encoded | None, drafts: list[Draft]) -> None:
         """Run a tree's prompts into the cache, and draw each reply's next token."""
         embeddings, positions = tree.inputs(self.network, encoded)
-        slots, readers = self.cache.take(len(tree.tokens)), np.zeros(len(tree.tokens), np.int32)
+        slots, readers, guesser = self.cache.take(len(tree.tokens)), np.zeros(len(tree.tokens), np.int32), Guesser()
         rows: dict[int, Row] = {}  # by the last nodes of their paths
         for index, (path, draft) in enumerate(zip(tree.paths, drafts, strict=True)):
-            rows.setdefault(path[-1], Row({}, int(positions[0, path[-1]]), [])).drafts[1 << index] = draft
+            tokens, last = [tree.tokens[node] for node in path], path[-1]
+            guesser.note(tokens, start=int(np.count_nonzero(readers[path])))
+            rows.setdefault(last, Row({}, tokens, int(positions[0, last]) + 1 - len(path))).drafts[1 << index] = draft
             readers[path] |= 1 << index
-        self.groups.append(Group(drafts, list(rows.values()), list(slots), np.array(slots), readers))
+        self.groups.append(Group(drafts, list(rows.values()), list(slots), np.array(slots), readers, guesser))
         attend = self.cache.filling(slots, self.decoder.among(tree.visible()))
         self._advance(self.groups[-1:], self.decoder(embeddings, positions, attend, send(list(rows), self.device)))
 
     def _step(self) -> None:
-        """Run each row's latest token, and draw the next."""
-        slots, readings, latest = [], [], []
+        """Run each row's latest token and its guess, and draw what follows."""
+        most = SPARE // len(self.rows) - 1
+        slots, readings = [], []
+        inputs: list[tuple[int, int]] = []  # positions and tokens
         for group in self.groups:
-            new, bits = [self._next_slot(group, row) for row in group.rows], [sum(row.drafts) for row in group.rows]
+            new, bits = [], []
+            for row in group.rows:
+                row.guess = group.guesser.guess(row.tokens, most)
+                running = [row.tokens[-1], *row.guess]
+                inputs += enumerate(running, row.shift + len(row.tokens) - 1)
+                new += self._next_slots(group, row, len(running))
+                bits += [sum(row.drafts)] * len(running)
             group.slots, group.readers = np.append(group.slots, new), np.append(group.readers, bits)
             slots += new
-            readings.append(Reading(group.slots, group.readers, bits))
-        for row in self.rows:
-            row.position += 1
-            latest.append((next(iter(row.drafts.values())).tokens[-1], row.position))
-        tokens, positions = send(latest, self.device).T
+            readings.append(Reading(group.slots, group.readers, len(new)))
+        positions, tokens = send(inputs, self.device).T
         attend = self.cache.filling(slots, self.cache.attending(readings))
         logits = self.decoder(self.decoder.text.embed_tokens(tokens), positions.expand(3, -1), attend)
         self._advance(self.groups, logits)
 
-    def _next_slot(self, group: Group, row: Row) -> int:
-        if not row.page:
-            row.page = self.cache.take(PAGE)
-            group.taken += row.page
-        return row.page.pop(0)
+    def _next_slots(self, group: Group, row: Row, count: int) -> list[int]:
+        if len(row.page) < count:
+            page = self.cache.take(max(PAGE, count))
+            row.page += page
+            group.taken += page
+        slots, row.page = row.page[:count], row.page[count:]
+        return slots
 
     def _advance(self, groups: list[Group], logits: Tensor) -> None:
-        rows = [row for group in groups for row in group.rows]
-        drafts = [draft for row in rows for draft in row.drafts.values()]
-        advance(drafts, [number for number, row in enumerate(rows) for _ in row.drafts], logits, self.network)
-        lengths = [len(draft.tokens) for draft in drafts if draft.reply]
+        turns, first = [], 0
+        for row in (row for group in groups for row in group.rows):
+            turns += [Turn(draft, first, row.guess) for draft in row.drafts.values()]
+            first += 1 + len(row.guess)
+        written = dict(zip((turn.draft for turn in turns), advance(turns, logits, self.network), strict=True))
+        lengths = [len(draft.tokens) for draft in written if draft.reply]
         self.finished, self.written = self.finished + len(lengths), self.written + sum(lengths)
         for group in groups:
-            group.rows = [branch for row in group.rows for branch in _fork(row)]
+            _drop_wrong_guesses(group, written)
+            group.rows = [branch for row in group.rows for branch in _fork(row, written, group.guesser)]
 
     def _retire(self, group: Group) -> list[Draft]:
         self.groups.remove(group)
@@ -137,9 +151,26 @@ class Sampler:
         return group.drafts
 
 
-def _fork(row: Row) -> list[Row]:
-    branches: dict[int, dict[int, Draft]] = {}
+def _drop_wrong_guesses(group: Group, written: dict[Draft, list[int]]) -> None:
+    """A guess's slot stays with the drafts that drew the same token. If none did, it is empty again."""
+    end = len(group.slots)
+    for row in reversed(group.rows):
+        for ahead in range(len(row.guess), 0, -1):
+            end -= 1
+            group.readers[end] = sum(bit for bit, draft in row.drafts.items() if len(written[draft]) > ahead)
+            if not group.readers[end]:
+                row.page.insert(0, int(group.slots[end]))
+        end -= 1  # its latest token
+    kept = group.readers != 0
+    group.slots, group.readers = group.slots[kept], group.readers[kept]
+
+
+def _fork(row: Row, written: dict[Draft, list[int]], guesser: Guesser) -> list[Row]:
+    branches: dict[tuple[int, ...], Row] = {}
     for bit, draft in row.drafts.items():
+        tokens = row.tokens + written[draft]
+        guesser.note(tokens, start=len(row.tokens))
         if draft.reply is None:
-            branches.setdefault(draft.tokens[-1], {})[bit] = draft
-    return [Row(drafts, row.position, [] if number else row.page) for number, drafts in enumerate(branches.values())]
+            branch = Row({}, tokens, row.shift, [] if branches else row.page)
+            branches.setdefault(tuple(written[draft]), branch).drafts[bit] = draft
+    return list(branches.values())

@@ -86,7 +86,7 @@ class Sampler:
     def _has_room(self, waiting: Prompts) -> bool:
         """Nothing is held in reserve, so allow for every reply to fork, and to grow as long as those so far."""
         busy, typical = [draft for row in self.rows for draft in row.drafts.values()], self.written // self.finished
-        to_come = sum(max(0, min(draft.limit, typical) - len(draft.tokens)) for draft in busy + waiting.drafts)
+        to_come = sum(PAGE + max(0, min(d.limit, typical) - len(d.tokens)) for d in busy + waiting.drafts)
         fits = self.cache.used + len(waiting.tree.tokens) + to_come <= self.cache.limit
         return not busy or (fits and len(busy) < self.max_rows)
 

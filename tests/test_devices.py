@@ -17,7 +17,7 @@ from mmverify_utils.models.calls import Example, Request, Sampling
 from mmverify_utils.models.host import Machine
 from mmverify_utils.models.local import backend, decoder, devices, kernels, lessons, memory, network, sampler
 from mmverify_utils.models.local.backend import Local
-from mmverify_utils.models.local.kv_cache import KVCache, Reading
+from mmverify_utils.models.local.kv_cache import KVCache, TreeSlots
 from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.model import Job
 from mmverify_utils.models.spec import Hardware, Training
@@ -119,12 +119,12 @@ def test_a_gpus_attention_on_the_cache_equals_a_cpus(tiny_spec):
     """One tree has forked, and is running a guess. The other is shorter, and so is padded."""
     cache = KVCache(Local(tiny_spec("qwen2"), EXACT).decoder(None), 20)
     cache.layers[0].normal_()
-    readings = [
-        Reading(np.array([9, 8, 7, 3, 4, 5]), np.array([3, 3, 1, 1, 2, 2]), tokens=3),
-        Reading(np.array([0, 11]), np.array([1, 1]), tokens=1),
+    trees = [
+        TreeSlots(np.array([9, 8, 7, 3, 4, 5]), np.array([3, 3, 1, 1, 2, 2]), tokens=3),
+        TreeSlots(np.array([0, 11]), np.array([1, 1]), tokens=1),
     ]
     queries = torch.randn(4, cache.decoder.heads, cache.decoder.width)
-    torch.testing.assert_close(cache._attending_by_tree(readings)(0, queries), cache.attending(readings)(0, queries))
+    torch.testing.assert_close(cache._attending_by_tree(trees)(0, queries), cache.attending(trees)(0, queries))
 
 
 def test_small_chunks_and_blocks_give_the_same_loss_and_keep_no_logits(tiny_spec, tmp_path, monkeypatch):

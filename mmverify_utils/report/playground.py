@@ -16,6 +16,7 @@ from mmverify_utils.method.verification import verify
 from mmverify_utils.models.model import Model
 from mmverify_utils.report.show import about, column_html, panels_html, solutions_html
 from mmverify_utils.report.upload import PictureUpload
+from mmverify_utils.settings import Repairing
 
 TRIES = 4  # at each round of a repair
 WIDE = {"width": "96%"}
@@ -25,16 +26,9 @@ class Playground:
     """With a `solver` it also offers to repair the solution."""
 
     def __init__(
-        self,
-        verifier: Model,
-        case: Case,
-        options: Checking | Stepping,
-        solver: Model | None,
-        writing: Writing,
-        rounds: int,
+        self, verifier: Model, case: Case, options: Checking | Stepping, solver: Model | None, writing: Writing
     ) -> None:
         self.verifier, self.options, self.solver, self.writing = verifier, options, solver, writing
-        self.rounds = rounds  # of repair by the calculator
         self.first, self.picture = case.problem, case.problem.picture
         self.question = ipywidgets.Textarea(prompts.question(self.first), description="Question", layout=WIDE)
         self.solution = ipywidgets.Textarea(case.solutions[0].text, description="Solution", rows=6, layout=WIDE)
@@ -92,7 +86,7 @@ class Playground:
         """The calculator first. A step verifier then has the solver try again from the first wrong step."""
         assert self.solver, "the button is there only with one"
         solver, verifier = self.solver.live(), self.verifier.live()
-        case = self._checked(repair(solver, [self._case()], self.writing, self.rounds)[0], verifier)
+        case = self._checked(repair(solver, [self._case()], self.writing, Repairing().rounds)[0], verifier)
         if isinstance(self.options, Stepping):
             [case] = resample(solver, verifier, [case.having(case.pairs * TRIES)], self.writing, self.options)
         best = max(case.pairs, key=lambda pair: pair[1].score or 0)

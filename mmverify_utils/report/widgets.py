@@ -18,7 +18,6 @@ from mmverify_utils.progress import TO_TERMINAL
 from mmverify_utils.report.playground import Playground
 from mmverify_utils.report.results import sort_cases
 from mmverify_utils.report.show import about, column_html, panels_html, solutions_html
-from mmverify_utils.settings import Repairing
 
 HEIGHT = "400px"  # of a view, so that a widget fits in JupyterLab on a screen of 1280 × 720
 # A saved widget reopens as a line of error text, since its kernel has gone. The static form stands in for it.
@@ -109,8 +108,7 @@ def playground(
     options: Checking | Stepping,
     solver: Model | None = None,
     writing: Writing | None = None,
-    repairing: Repairing | None = None,
 ) -> None:
     """Edit a solution, and have it judged live. `Stepping` options say that the verifier is a step verifier."""
-    board = Playground(verifier, case, options, solver, writing or Writing(), (repairing or Repairing()).rounds)
+    board = Playground(verifier, case, options, solver, writing or Writing())
     present([side_by_side(board.controls(), board.view)], board.view.value)

@@ -15,14 +15,14 @@ from mmverify_utils.models.local.kernels import send
 ALIGNED = 16  # CUDA's attention copies a mask, in every layer, unless its length is a multiple of this
 
 
-class Reading(NamedTuple):
-    """Tokens that are being run, and that fill the last of these slots in order.
+class TreeSlots(NamedTuple):
+    """A tree's slots. The last few belong to the `tokens` that are being run.
 
-    Each attends to the slots, up to its own, whose `readers` share a bit with that of its own slot.
+    Such a token attends to each slot, up to its own, that has a reader in common with its own.
     """
 
     slots: np.ndarray
-    readers: np.ndarray  # for each slot
+    readers: np.ndarray  # for each slot, a bit for each reply that attends to it
     tokens: int
 
 
@@ -30,8 +30,9 @@ class KVCache:
     def __init__(self, decoder: Decoder, limit: int) -> None:
         """It has room for `limit` slots, and goes past that only if more are taken."""
         self.decoder, self.limit, self.device = decoder, limit, decoder.network.device
-        self.layers = [self._empty(limit) for _ in decoder.projections]
-        self._touched = 0  # the slots after these have never been used, and so cost a CPU no memory
+        # A CPU pays for memory only once it is written to. A GPU pays at once, so there the pool grows.
+        self.layers = [self._empty(limit if self.device.type == "cpu" else 0) for _ in decoder.projections]
+        self._touched = 0  # the slots after these have never been used
         self._returned: list[int] = []
 
     def _empty(self, slots: int) -> Tensor:
@@ -47,8 +48,9 @@ class KVCache:
         slots = [self._returned.pop() for _ in range(min(count, len(self._returned)))]
         start, self._touched = self._touched, self._touched + count - len(slots)
         if self._touched > self.layers[0].shape[1]:
+            size = min(2 * self._touched, self.limit) if self._touched <= self.limit else self._touched * 5 // 4
             for number, old in enumerate(self.layers):
-                self.layers[number] = self._empty(self._touched * 5 // 4)
+                self.layers[number] = self._empty(size)
                 self.layers[number][:, :start] = old[:, :start]
         return [*slots, *range(start, self._touched)]
 
@@ -65,25 +67,25 @@ class KVCache:
 
         return fill
 
-    def attending(self, readings: Sequence[Reading]) -> Attend:
-        """Attention on the cache, for the tokens of all the readings in turn."""
+    def attending(self, trees: Sequence[TreeSlots]) -> Attend:
+        """Attention on the cache, for the tokens of all the trees in turn."""
         if self.device.type != "cpu":
-            return self._attending_by_tree(readings)
+            return self._attending_by_tree(trees)
         seen = [
             slots[: own + 1][readers[: own + 1] & readers[own] != 0]
-            for slots, readers, tokens in readings
+            for slots, readers, tokens in trees
             for own in range(len(slots) - tokens, len(slots))
         ]
         attention = compiled.RowAttention(seen)
         return lambda layer, queries, *_: attention(queries, *self.layers[layer].unbind())
 
-    def _attending_by_tree(self, readings: Sequence[Reading]) -> Attend:
+    def _attending_by_tree(self, trees: Sequence[TreeSlots]) -> Attend:
         """A GPU is fastest on one padded batch, in which a shared slot is read once. The mask is made on the device."""
-        slots = send(_padded([reading.slots for reading in readings], ALIGNED), self.device)
-        readers = send(_padded([reading.readers for reading in readings], ALIGNED), self.device)
+        slots = send(_padded([tree.slots for tree in trees], ALIGNED), self.device)
+        readers = send(_padded([tree.readers for tree in trees], ALIGNED), self.device)
         # [tree, token]. The padding counts as a tree's first slot, since one that saw nothing would give NaN.
-        own = send(_padded([np.arange(len(r.slots) - r.tokens, len(r.slots)) for r in readings]), self.device).long()
-        places = [(tree, rank) for tree, reading in enumerate(readings) for rank in range(reading.tokens)]
+        own = send(_padded([np.arange(len(t.slots) - t.tokens, len(t.slots)) for t in trees]), self.device).long()
+        places = [(number, rank) for number, tree in enumerate(trees) for rank in range(tree.tokens)]
         tree_of, rank_of = send(places, self.device).T
         related = readers[:, None] & readers.gather(1, own)[..., None] != 0
         attention = self.decoder.attention(

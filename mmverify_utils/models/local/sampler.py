@@ -20,7 +20,7 @@ from mmverify_utils.models.local.decoder import Decoder
 from mmverify_utils.models.local.drafts import Draft, Turn, advance
 from mmverify_utils.models.local.guesses import Guesser
 from mmverify_utils.models.local.kernels import send
-from mmverify_utils.models.local.kv_cache import KVCache, Reading
+from mmverify_utils.models.local.kv_cache import KVCache, TreeSlots
 from mmverify_utils.models.local.tree import Tree
 from mmverify_utils.models.local.vision import Encoded
 
@@ -107,7 +107,7 @@ class Sampler:
     def _step(self) -> None:
         """Run each row's latest token and its guess, and draw what follows."""
         most = SPARE // len(self.rows) - 1
-        slots, readings = [], []
+        slots, trees = [], []
         inputs: list[tuple[int, int]] = []  # positions and tokens
         for group in self.groups:
             new, bits = [], []
@@ -119,9 +119,9 @@ class Sampler:
                 bits += [sum(row.drafts)] * len(running)
             group.slots, group.readers = np.append(group.slots, new), np.append(group.readers, bits)
             slots += new
-            readings.append(Reading(group.slots, group.readers, len(new)))
+            trees.append(TreeSlots(group.slots, group.readers, len(new)))
         positions, tokens = send(inputs, self.device).T
-        attend = self.cache.filling(slots, self.cache.attending(readings))
+        attend = self.cache.filling(slots, self.cache.attending(trees))
         logits = self.decoder(self.decoder.text.embed_tokens(tokens), positions.expand(3, -1), attend)
         self._advance(self.groups, logits)
 

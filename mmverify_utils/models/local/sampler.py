@@ -166,11 +166,13 @@ def _drop_wrong_guesses(group: Group, written: dict[Draft, list[int]]) -> None:
 
 
 def _fork(row: Row, written: dict[Draft, list[int]], guesser: Guesser) -> list[Row]:
-    branches: dict[tuple[int, ...], Row] = {}
+    alike: dict[tuple[int, ...], dict[int, Draft]] = {}  # by their new tokens
     for bit, draft in row.drafts.items():
-        tokens = row.tokens + written[draft]
+        alike.setdefault(tuple(written[draft]), {})[bit] = draft
+    branches: list[Row] = []
+    for new, drafts in alike.items():
+        tokens = [*row.tokens, *new]
         guesser.note(tokens, start=len(row.tokens))
-        if draft.reply is None:
-            branch = Row({}, tokens, row.shift, [] if branches else row.page)
-            branches.setdefault(tuple(written[draft]), branch).drafts[bit] = draft
-    return list(branches.values())
+        if unfinished := {bit: draft for bit, draft in drafts.items() if draft.reply is None}:
+            branches.append(Row(unfinished, tokens, row.shift, [] if branches else row.page))
+    return branches
